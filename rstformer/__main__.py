@@ -1,0 +1,5 @@
+import sys
+
+from rstformer.cli import main
+
+sys.exit(main())

@@ -1,0 +1,1 @@
+"""Corpora, the parse cache, and their way into tensors."""

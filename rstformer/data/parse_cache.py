@@ -1,0 +1,69 @@
+"""Parses on disk, one file per text and parser. docs/data.md describes the format."""
+
+import hashlib
+import zipfile
+import zlib
+from pathlib import Path
+
+import numpy as np
+
+from rstformer.discourse.document import Discourse, Edges
+from rstformer.discourse.parsing import parser_identity
+from rstformer.discourse.tree import Node
+from rstformer.errors import InputError
+from rstformer.files import replacing
+
+FORMAT_VERSION = 1
+_NUCLEARITY = ("NS", "SN", "NN")
+# A probability is stored in a byte as 255 * p^(1/4): within 0.008 everywhere, and far finer near zero.
+_TOP_LEVEL, _POWER = 255, 4
+
+
+class ParseCache:
+    def __init__(self, root: Path, parser: str) -> None:
+        self.folder = root / f"parses-v{FORMAT_VERSION}" / parser_identity(parser)
+
+    def path(self, text: str) -> Path:
+        key = hashlib.sha256(text.encode()).hexdigest()
+        return self.folder / key[:2] / f"{key}.npz"
+
+    def __contains__(self, text: str) -> bool:
+        return self.path(text).is_file()
+
+    def put(self, discourse: Discourse) -> None:
+        edges = discourse.marginals
+        relations = list(dict.fromkeys([*(edges.relations if edges else ()), *(n.relation for n in discourse.tree)]))
+        nodes = [(*n[:3], _NUCLEARITY.index(n.nuclearity), relations.index(n.relation)) for n in discourse.tree]
+        arrays = {
+            "edus": np.array(discourse.edus, np.int32).reshape(-1, 2),
+            "tree": np.array(nodes, np.int32).reshape(-1, 5),
+            "relations": np.array(relations, str),
+        }
+        if edges is not None:
+            # Sorted edges differ little from one to the next, and small differences compress well.
+            edges = edges.take(np.lexsort((edges.target, edges.source, edges.relation)))
+            arrays |= {
+                "source_steps": np.diff(edges.source, prepend=0).astype(np.int32),
+                "distance_steps": np.diff(edges.target - edges.source, prepend=0).astype(np.int16),
+                "relation": edges.relation,
+                "level": np.rint(_TOP_LEVEL * edges.probability ** (1 / _POWER)).astype(np.uint8),
+            }
+        with replacing(self.path(discourse.text)) as partial, partial.open("wb") as file:
+            np.savez_compressed(file, allow_pickle=False, **arrays)
+
+    def get(self, text: str) -> Discourse | None:
+        path = self.path(text)
+        if not path.is_file():
+            return None
+        try:
+            with path.open("rb") as file:
+                stored = dict(np.load(file, allow_pickle=False))
+            relations, edges = tuple(stored["relations"].tolist()), None
+            tree = tuple(Node(i, k, j, _NUCLEARITY[n], relations[r]) for i, k, j, n, r in stored["tree"].tolist())
+            if "level" in stored:
+                source, distance = (stored[name].cumsum(dtype=np.int32) for name in ("source_steps", "distance_steps"))
+                probability = (stored["level"] / np.float32(_TOP_LEVEL)) ** _POWER
+                edges = Edges(relations, source, source + distance, stored["relation"], probability)
+            return Discourse(text, tuple((start, end) for start, end in stored["edus"].tolist()), tree, edges)
+        except (ValueError, KeyError, IndexError, EOFError, zipfile.BadZipFile, zlib.error) as error:
+            raise InputError(f"{path}: this cached parse is damaged; delete it and it is made again") from error

@@ -1,0 +1,1 @@
+"""Metrics and baselines. Sees only text."""

@@ -1,0 +1,46 @@
+"""LED's configuration plus the discourse settings."""
+
+from typing import Any, get_args
+
+from transformers import AutoConfig, LEDConfig
+
+from rstformer.errors import InputError
+from rstformer.defaults import Variant
+
+FORMAT_VERSION = 1
+
+
+class RSTformerConfig(LEDConfig):
+    # Its own type, so that AutoModel cannot open an export as plain LED and silently drop the discourse.
+    model_type = "rstformer"
+
+    discourse: str = "none"
+    """One of `Variant`."""
+    discourse_offset: float = 1.0
+    """Scores are multiplied by this plus the LDD. The printed paper has 0."""
+    discourse_parser: str = "builtin"
+    """The parser that made the training LDD: `builtin` or a folder."""
+    attention_backend: str = "auto"
+    """`tiled`, `flex`, or `auto`: flex on CUDA, tiled elsewhere."""
+    max_source_tokens: int | None = None
+    """The source length in training, where known."""
+    format_version: int = FORMAT_VERSION
+
+    @classmethod
+    def from_led(cls, config: LEDConfig, **changes: Any) -> "RSTformerConfig":
+        settings = config.to_dict()
+        del settings["model_type"]
+        if isinstance(config.attention_window, int):
+            settings["attention_window"] = [config.attention_window] * config.encoder_layers
+        return cls(**settings | changes)
+
+    def check(self) -> None:
+        if self.format_version > FORMAT_VERSION:
+            raise InputError(f"this export has format {self.format_version}; upgrade rstformer to read it")
+        if self.discourse not in get_args(Variant):
+            raise InputError(f"discourse is {self.discourse!r}; choose from {', '.join(get_args(Variant))}")
+        if self.attention_backend not in ("auto", "tiled", "flex"):
+            raise InputError(f"attention_backend is {self.attention_backend!r}; choose from auto, tiled, flex")
+
+
+AutoConfig.register(RSTformerConfig.model_type, RSTformerConfig)

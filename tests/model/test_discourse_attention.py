@@ -1,0 +1,178 @@
+"""Every variant and back end against the dense reference."""
+
+from typing import get_args
+
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from torch.nn.attention.flex_attention import create_block_mask, flex_attention
+from torch.testing import assert_close
+
+from rstformer.model import flex
+from rstformer.model.config import RSTformerConfig
+from rstformer.model.tiled import TiledAttention
+from rstformer.model.window import Window, discourse_factor
+from rstformer.defaults import Variant
+from tests.model.reference import banded, dense_attention, dense_encoder, random_discourse, token_ldd
+from tests.model.tiny import global_at, gradients, pair, ragged
+
+VARIANTS = get_args(Variant)
+
+
+def window_of(variant, reach, is_token, is_global, edu_ids, dense_ldd, offset=1.0, heads=8):
+    config = RSTformerConfig(discourse=variant, discourse_offset=offset, encoder_attention_heads=heads)
+    factor = discourse_factor(config, edu_ids, banded(dense_ldd), is_global)
+    return Window(reach, is_token, is_global, is_global.nonzero()[:, 0], factor)
+
+
+def noise(edus):
+    """The `random` variant's values as a dense LDD, read through one token per EDU."""
+    ids, nothing = torch.arange(edus), torch.zeros(edus, dtype=torch.bool)
+    factor = window_of("random", 1, ~nothing, nothing, ids, torch.zeros(4, edus, edus), offset=0.0).factor
+    return factor(torch.arange(4)[:, None, None], ids[:, None], ids)
+
+
+def case(variant, length, reach, global_count, offset=1.0, holes=0):
+    """A window, and the reference as a function of query, key and value."""
+    edu_ids, ldd = random_discourse(length, 12)
+    is_token, is_global = torch.ones(length, dtype=torch.bool), torch.zeros(length, dtype=torch.bool)
+    order = torch.randperm(length)
+    is_global[order[:global_count]] = True
+    is_token[order[global_count + 1 :][:holes]] = False
+    by_token = token_ldd(edu_ids, noise(12) if variant == "random" else ldd)
+    window = window_of(variant, reach, is_token, is_global, edu_ids, ldd, offset)
+    return window, lambda *qkv: dense_attention(*qkv, reach, is_token, is_global, by_token, variant, offset)
+
+
+@given(
+    variant=st.sampled_from(VARIANTS),
+    length=st.integers(3, 260),
+    reach=st.integers(1, 140),
+    global_count=st.integers(0, 70),
+    offset=st.sampled_from([0.0, 1.0]),
+    holes=st.integers(0, 30),
+)
+def test_tiled_equals_dense(variant, length, reach, global_count, offset, holes):
+    torch.manual_seed(length)
+    window, reference = case(variant, length, reach, global_count, offset, holes)
+    qkv = [torch.randn(length, 8, 4, dtype=torch.double, requires_grad=True) for _ in range(3)]
+    actual, expected = TiledAttention(window)(*qkv), reference(*qkv)
+    assert actual.isfinite().all()
+    actual, expected = actual[window.is_token], expected[window.is_token]
+    weights = torch.randn_like(actual)
+    assert_close(actual, expected, atol=1e-5, rtol=0)
+    d_actual, d_expected = (torch.autograd.grad(out, qkv, weights) for out in (actual, expected))
+    assert_close(d_actual, d_expected, atol=1e-5, rtol=0)
+
+
+@pytest.mark.filterwarnings("ignore:flex_attention called without torch.compile")
+@pytest.mark.parametrize("variant", VARIANTS)
+def test_flex_score_and_mask_functions_equal_dense(variant, monkeypatch):
+    monkeypatch.setattr(flex, "compiled_flex_attention", lambda: flex_attention)
+    torch.manual_seed(0)
+    window, reference = case(variant, 300, 70, 3, holes=5)
+    qkv = torch.randn(3, 300, 8, 16)
+    actual = flex.FlexAttention(window, 8)(*qkv)
+    assert_close(actual[window.is_token], reference(*qkv)[window.is_token], atol=1e-5, rtol=0)
+
+
+@pytest.mark.parametrize(("length", "reach"), [(1500, 512), (1024, 255), (700, 128), (900, 129), (40, 8)])
+def test_flex_visits_the_blocks_that_the_library_would(length, reach):
+    torch.manual_seed(0)
+    attention = flex.FlexAttention(case("none", length, reach, 1)[0], 8)
+    ours = attention.block_mask
+    library = create_block_mask(ours.mask_mod, None, None, attention.length, attention.length, "cpu")
+    assert (ours.to_dense() >= library.to_dense()).all()
+    assert ours.to_dense().sum() <= library.to_dense().sum() + 2
+    for row in range(attention.length // flex.BLOCK):
+        unmasked = [set(m.full_kv_indices[0, 0, row, : m.full_kv_num_blocks[0, 0, row]].tolist()) for m in (ours, library)]
+        assert unmasked[0] <= unmasked[1]
+
+
+def test_flex_is_traced_once_for_all_lengths(monkeypatch):
+    graphs = []
+    traced = torch.compile(flex_attention, dynamic=True, backend=lambda graph, _: graphs.append(graph) or graph)
+    monkeypatch.setattr(flex, "compiled_flex_attention", lambda: traced)
+    for length in (600, 30, 300, 900):
+        window, reference = case("typed", length, 70, 1)
+        qkv = torch.randn(3, length, 8, 16)
+        assert_close(flex.FlexAttention(window, 8)(*qkv), reference(*qkv), atol=1e-5, rtol=0)
+    assert len(graphs) == 1
+
+
+@pytest.mark.parametrize("offset", [0.0, 1.0])
+@pytest.mark.parametrize("variant", VARIANTS)
+def test_model_equals_dense_reference(variant, offset):
+    _, model = pair(discourse=variant, discourse_offset=offset)
+    inputs, labels = global_at(ragged(150), 0, 60), torch.randint(3, 60, (1, 7))
+    edu_ids, ldd = random_discourse(150, 20)
+    actual = model(**inputs, edu_ids=edu_ids[None], ldd=banded(ldd)[None], labels=labels)
+    by_token = token_ldd(edu_ids, noise(20) if variant == "random" else ldd)
+    states = dense_encoder(model, inputs["input_ids"][0], inputs["global_attention_mask"][0].bool(), by_token)
+    expected = model(encoder_outputs=(states[None],), labels=labels)
+    assert_close(actual.logits, expected.logits, atol=1e-4, rtol=0)
+    assert_close(gradients(model, actual.loss), gradients(model, expected.loss), atol=1e-4, rtol=0)
+    assert torch.allclose(actual.logits, model(**inputs, labels=labels).logits, atol=1e-3) == (variant == "none")
+
+
+@pytest.mark.parametrize("changed", range(4))
+def test_one_class_changes_only_its_own_heads(changed):
+    torch.manual_seed(0)
+    edu_ids, ldd = random_discourse(100, 12)
+    is_token, qkv = torch.ones(100, dtype=torch.bool), torch.randn(3, 100, 12, 4)
+    one_class = ldd * (torch.arange(4) == changed)[:, None, None]
+    with_it, without = (
+        TiledAttention(window_of("typed", 20, is_token, ~is_token, edu_ids, table, heads=12))(*qkv)
+        for table in (one_class, 0 * ldd)
+    )
+    assert (with_it != without).any(2).any(0).tolist() == [head // 3 == changed for head in range(12)]
+
+
+def test_random_values_are_uniform_and_fixed():
+    values = noise(200)
+    off_diagonal = values[:, ~torch.eye(200, dtype=torch.bool)]
+    assert values.diagonal(dim1=1, dim2=2).eq(0).all()
+    assert_close(off_diagonal.histc(10, 0, 1) / off_diagonal.numel(), torch.full((10,), 0.1), atol=0.005, rtol=0)
+    assert torch.corrcoef(off_diagonal).triu(1).abs().max() < 0.02
+    assert torch.equal(noise(30), values[:, :30, :30])
+
+
+@pytest.mark.parametrize("variant", VARIANTS)
+def test_a_document_alone_equals_itself_in_a_ragged_batch(variant):
+    """The second document has no parse, so it is plain LED even at offset 0."""
+    stock, model = pair(discourse=variant, discourse_offset=0.0)
+    inputs = ragged(90, 150)
+    edu_ids, ldd = random_discourse(90, 20)
+    alone = {name: x[:1, :90] for name, x in inputs.items()} | {"edu_ids": edu_ids[None], "ldd": banded(ldd)[None]}
+    batch = inputs | {"edu_ids": torch.full((2, 150), -1), "ldd": torch.zeros(2, 4, 25, 51)}
+    batch["edu_ids"][0, :90], batch["ldd"][0, :, :20, 5:46] = edu_ids, banded(ldd)
+    states = model.led.encoder(**batch)[0]
+    assert_close(states[0, :90], model.led.encoder(**alone)[0][0], atol=1e-5, rtol=0)
+    assert_close(states[1], stock.led.encoder(**global_at(inputs, 0))[0][1], atol=1e-4, rtol=0)
+    search = {"num_beams": 3, "min_new_tokens": 12, "max_new_tokens": 12}
+    assert model.generate(**batch, **search)[0].tolist() == model.generate(**alone, **search)[0].tolist()
+
+
+def test_generate_encodes_as_forward_does():
+    _, model = pair(discourse="typed")
+    edu_ids, ldd = random_discourse(90, 20)
+    inputs = ragged(90) | {"edu_ids": edu_ids[None], "ldd": banded(ldd)[None]}
+    seen = []
+    model.led.encoder.register_forward_hook(lambda _module, _inputs, output: seen.append(output[0]))
+    model(**inputs, labels=torch.tensor([[4]]))
+    model.generate(**inputs, num_beams=2, max_new_tokens=3)
+    assert len(seen) == 2
+    assert torch.equal(*seen)
+
+
+def test_bfloat16_stays_finite_and_close():
+    _, model = pair(discourse="typed")
+    edu_ids, ldd = random_discourse(150, 20)
+    inputs = global_at(ragged(150)) | {"edu_ids": edu_ids[None], "ldd": banded(ldd)[None]}
+    inputs["attention_mask"][0, 20:100] = 0  # rows in the middle see no key at all
+    labels = torch.randint(3, 60, (1, 7))
+    with torch.autocast("cpu", torch.bfloat16):
+        loss = model(**inputs, labels=labels).loss
+    assert all(gradient.isfinite().all() for gradient in gradients(model, loss).values())
+    assert loss.item() == pytest.approx(model(**inputs, labels=labels).loss.item(), abs=0.1)
