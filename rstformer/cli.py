@@ -5,12 +5,11 @@ import json
 import logging
 import os
 import sys
-import warnings
 from collections.abc import Iterator
 from pathlib import Path
 from typing import get_args
 
-from rstformer.defaults import EVAL_BATCH_SIZE, SUMMARIZER, Variant
+from rstformer.defaults import SUMMARIZER, Variant
 from rstformer.errors import InputError
 from rstformer.files import decode, read_text
 

@@ -10,14 +10,13 @@ from tqdm import trange
 from transformers import PreTrainedTokenizerBase
 
 from rstformer.data.encoding import InputEncoder, Source, Tokens
-from rstformer.defaults import EVAL_BATCH_SIZE, SUMMARIZER
+from rstformer.defaults import EVAL_BATCH_SIZE, SUMMARIZER, Variant
 from rstformer.discourse.document import Discourse
 from rstformer.discourse.parsing import BUILTIN, parse
 from rstformer.errors import InputError
 from rstformer.hub import load_pretrained, load_tokenizer
 from rstformer.model.modeling import RSTformer, backbone_config
 from rstformer.model.search import MAX_TARGET_TOKENS, Decoding
-from rstformer.defaults import Variant
 
 log = logging.getLogger(__name__)
 PARSED_BEYOND_CUT = 50_000  # characters; what lies further past the token limit cannot shape the kept text's tree
@@ -66,17 +65,27 @@ class Summarizer:
     def tokenizer(self) -> PreTrainedTokenizerBase:
         return self.encoder.tokenizer
 
-    def __call__(self, texts: Sequence[str | Discourse], batch_size: int = EVAL_BATCH_SIZE, progress: bool = False, **search: object) -> list[str]:
+    def __call__(
+        self,
+        texts: Sequence[str | Discourse],
+        batch_size: int = EVAL_BATCH_SIZE,
+        progress: bool = False,
+        **search: object,
+    ) -> list[str]:
         """One summary per text. Keywords of `generate`, such as `num_beams`, replace the saved decoding settings."""
         tokens = self._tokenize(texts)
         order = sorted(range(len(texts)), key=lambda index: -len(tokens[index].ids))
         summaries = {}
         half = self.model.device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
-        for start in trange(0, len(order), batch_size, desc="Summarising", unit="batch", disable=None if progress else True):
+        for start in trange(
+            0, len(order), batch_size, desc="Summarising", unit="batch", disable=None if progress else True
+        ):
             chosen = order[start : start + batch_size]
             inputs = self._batch([self._source(texts[index], tokens[index]) for index in chosen])
             with torch.inference_mode(), torch.autocast(self.model.device.type, torch.bfloat16, enabled=half):
-                summaries |= dict(zip(chosen, self.encoder.decode(self.model.generate(**inputs, **search)), strict=True))
+                summaries |= dict(
+                    zip(chosen, self.encoder.decode(self.model.generate(**inputs, **search)), strict=True)
+                )
         return [summaries[index] for index in range(len(texts))]
 
     def encode(self, texts: Sequence[str | Discourse]) -> dict[str, Tensor]:

@@ -88,7 +88,9 @@ def _csv_rows(path: Path, column: str) -> Iterator[Row]:
         raise InputError(f"{path}, row {header_row}: the header repeats a column name")
     number = 0
     try:
-        for number, cells in enumerate(csv.reader(io.StringIO(text, newline=None), delimiter=separator, strict=True), 1):
+        for number, cells in enumerate(
+            csv.reader(io.StringIO(text, newline=None), delimiter=separator, strict=True), 1
+        ):
             if number <= header_row or not any(cell.strip() for cell in cells):
                 continue
             if any(cell.strip() for cell in cells[len(header) :]):
@@ -107,7 +109,9 @@ def _find_header(path: Path, text: str, column: str) -> tuple[str, int, Sequence
     found = [
         (separator, number, cells)
         for separator in ",\t;|"
-        for number, cells in enumerate(islice(csv.reader(io.StringIO(head, None), delimiter=separator), HEADER_WITHIN), 1)
+        for number, cells in enumerate(
+            islice(csv.reader(io.StringIO(head, None), delimiter=separator), HEADER_WITHIN), 1
+        )
         if _key(column) in map(_key, cells)
     ]
     if not found:

@@ -13,14 +13,20 @@ def sample_rows():
     return [json.loads(line) for path in sorted(SAMPLE.glob("*.jsonl")) for line in path.read_bytes().splitlines()]
 
 
-def write_backbone(folder, size=32):
+def write_backbone(folder, size=32, init_std=0.3):
     trained = ByteLevelBPETokenizer()
     special = ["<s>", "<pad>", "</s>", "<unk>", "<mask>"]
-    trained.train_from_iterator([row["document"] for row in sample_rows()], 1000, show_progress=False, special_tokens=special)
+    trained.train_from_iterator(
+        [row["document"] for row in sample_rows()], 1000, show_progress=False, special_tokens=special
+    )
     trained.save_model(str(folder))
     BartTokenizer.from_pretrained(folder).save_pretrained(folder)
     torch.manual_seed(0)
-    shape = {f"{side}_{name}": n for side in ("encoder", "decoder") for name, n in {"layers": 2, "ffn_dim": 2 * size, "attention_heads": 4}.items()}
+    shape = {
+        f"{side}_{name}": n
+        for side in ("encoder", "decoder")
+        for name, n in {"layers": 2, "ffn_dim": 2 * size, "attention_heads": 4}.items()
+    }
     config = LEDConfig(
         **shape,
         vocab_size=1000,
@@ -28,7 +34,7 @@ def write_backbone(folder, size=32):
         attention_window=64,
         max_encoder_position_embeddings=512,
         max_decoder_position_embeddings=64,
-        init_std=0.3,
+        init_std=init_std,
     )
     LEDForConditionalGeneration(config).save_pretrained(folder)
     return folder

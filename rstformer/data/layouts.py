@@ -90,7 +90,8 @@ def find_split(source: str, split: str, columns: Columns) -> Split | None:
     found = [
         path
         for path in sorted(folder.iterdir())
-        if path.stem.lower() in SPLIT_NAMES[split] and (path.suffix.lower() in SUFFIXES or (has_trees and path.is_dir()))
+        if path.stem.lower() in SPLIT_NAMES[split]
+        and (path.suffix.lower() in SUFFIXES or (has_trees and path.is_dir()))
     ]
     if len(found) > 1:
         raise InputError(f"{folder}: {' and '.join(path.name for path in found)} both claim the {split} split")
@@ -101,7 +102,9 @@ def find_split(source: str, split: str, columns: Columns) -> Split | None:
         return Split([folder / "summaries.jsonl", *trees], partial(_tree_examples, folder / "summaries.jsonl", trees))
     if (folder / "sources.json").is_file():
         return _case_split(found[0], folder / "sources.json", columns)
-    return Split(found, partial(_table_examples, found[0], columns.document or "document", columns.summary or "summary"))
+    return Split(
+        found, partial(_table_examples, found[0], columns.document or "document", columns.summary or "summary")
+    )
 
 
 def _hub_split(name: str, split: str, columns: Columns) -> Split:
@@ -119,13 +122,18 @@ def _hub_split(name: str, split: str, columns: Columns) -> Split:
     path = fetch(corpus.files[split])
     if name == "multi_lexsum":
         return _case_split(path, fetch(f"{MULTI_LEXSUM_RELEASE}/sources.json"), columns)
-    return Split([path], partial(_table_examples, path, columns.document or corpus.document, columns.summary or corpus.summary))
+    return Split(
+        [path], partial(_table_examples, path, columns.document or corpus.document, columns.summary or corpus.summary)
+    )
 
 
 def _table_examples(path: Path, document: str, summary: str) -> Iterator[Example]:
     for number, row in enumerate(read_rows(path, document), 1):
         if document not in row and "sections" in row and "abstract" in row:  # eLife, as its authors publish it
-            sections = [row.texts("abstract"), *(Row(row.place, {"sections": s}).texts("sections") for s in row["sections"])]
+            sections = [
+                row.texts("abstract"),
+                *(Row(row.place, {"sections": s}).texts("sections") for s in row["sections"]),
+            ]
             text, references = "\n".join(map(" ".join, sections)), [" ".join(row.texts(summary))]
         else:
             text, references = BETWEEN_SOURCES.join(row.texts(document)), row.texts(summary) if summary in row else []

@@ -145,7 +145,9 @@ class SummaryData(LightningDataModule):
                 self.tables[split] = table.select(range(min(len(table), self._limits.get(split) or len(table))))
             elif stage != "prepare":
                 names = " or ".join(SPLIT_NAMES[split])
-                raise InputError(f"{self.source}: no {split} split (a .jsonl, .json, .csv, .tsv or .parquet file named {names})")
+                raise InputError(
+                    f"{self.source}: no {split} split (a .jsonl, .json, .csv, .tsv or .parquet file named {names})"
+                )
         if not self.tables:
             raise InputError(f"{self.source}: it has no train, validation or test file")
         for split, table in self.tables.items():
@@ -163,7 +165,9 @@ class SummaryData(LightningDataModule):
 
     def fingerprint(self) -> dict[str, str]:
         """Per split, a digest of every id, text, summary and gold tree, in order."""
-        return {split: hashlib.sha256("".join(t["digest"]).encode()).hexdigest()[:16] for split, t in self.tables.items()}
+        return {
+            split: hashlib.sha256("".join(t["digest"]).encode()).hexdigest()[:16] for split, t in self.tables.items()
+        }
 
     def accumulation(self, ranks: int) -> int:
         at_once = self.batch_size * ranks

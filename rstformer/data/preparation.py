@@ -1,11 +1,8 @@
 """Fill the parse cache."""
 
 import logging
-import os
-from collections.abc import Iterable
 
 from datasets import Dataset
-from filelock import FileLock, Timeout
 from tqdm import tqdm
 
 from rstformer.data.parse_cache import ParseCache

@@ -28,9 +28,7 @@ class Edges:
         return cls(tuple(index), source, target, relation.astype(np.uint8), np.ones(len(rows), np.float32))
 
     def take(self, rows: NDArray[np.intp] | NDArray[np.bool_]) -> "Edges":
-        return Edges(
-            self.relations, self.source[rows], self.target[rows], self.relation[rows], self.probability[rows]
-        )
+        return Edges(self.relations, self.source[rows], self.target[rows], self.relation[rows], self.probability[rows])
 
     def pruned(self, mass: float) -> "Edges":
         """Drop the least likely edges while every relation keeps `mass` of its total.

@@ -4,8 +4,8 @@ from typing import Any, get_args
 
 from transformers import AutoConfig, LEDConfig
 
-from rstformer.errors import InputError
 from rstformer.defaults import Variant
+from rstformer.errors import InputError
 
 FORMAT_VERSION = 1
 

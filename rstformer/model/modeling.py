@@ -8,7 +8,13 @@ import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 from torch.utils.checkpoint import checkpoint
-from transformers import AutoConfig, BartForConditionalGeneration, GenerationConfig, LEDConfig, LEDForConditionalGeneration
+from transformers import (
+    AutoConfig,
+    BartForConditionalGeneration,
+    GenerationConfig,
+    LEDConfig,
+    LEDForConditionalGeneration,
+)
 from transformers.generation.utils import ALL_CACHE_NAMES
 from transformers.modeling_outputs import Seq2SeqLMOutput
 
@@ -68,7 +74,9 @@ class RSTformer(LEDForConditionalGeneration):
         return cls.from_weights(config, weights, bart.generation_config)
 
     @classmethod
-    def from_weights(cls, config: RSTformerConfig, weights: dict[str, Tensor], decoding: GenerationConfig) -> "RSTformer":
+    def from_weights(
+        cls, config: RSTformerConfig, weights: dict[str, Tensor], decoding: GenerationConfig
+    ) -> "RSTformer":
         """A model around these very tensors, with no initialisation and no copy."""
         model, report = super().from_pretrained(None, config=config, state_dict=weights, output_loading_info=True)
         if report["missing_keys"]:

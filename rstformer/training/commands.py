@@ -2,16 +2,15 @@
 
 import json
 import logging
-import os
 import shutil
 import sys
 import warnings
 from contextlib import nullcontext, redirect_stdout
 from dataclasses import asdict
+from itertools import islice
 from typing import Any
 
 import torch
-from huggingface_hub import snapshot_download
 from lightning import Callback, Trainer
 from lightning.pytorch.callbacks import EarlyStopping, TQDMProgressBar
 from lightning.pytorch.loggers import TensorBoardLogger
@@ -24,6 +23,7 @@ from rstformer.discourse.parsing import BUILTIN, parser_folder, parser_identity
 from rstformer.errors import InputError
 from rstformer.hub import load_pretrained, load_tokenizer
 from rstformer.model.modeling import UNSUPPORTED_DROPOUT, RSTformer, backbone_config
+from rstformer.tables import read_rows
 from rstformer.training.checkpoints import AtomicCheckpointIO, BestCheckpoint, LastCheckpoint
 from rstformer.training.evaluation import SELECTION_METRIC, Evaluation
 from rstformer.training.monitor import Monitor
@@ -77,7 +77,9 @@ class Job:
     def fit(self) -> None:
         evaluation = Evaluation("validation", self.data.tables["validation"], None, {})
         config = self.settings.config
-        early_stopping = EarlyStopping(SELECTION_METRIC, patience=config.patience, mode="max", check_on_train_epoch_end=False)
+        early_stopping = EarlyStopping(
+            SELECTION_METRIC, patience=config.patience, mode="max", check_on_train_epoch_end=False
+        )
         last = LastCheckpoint(self.run, config.checkpoint_minutes)
         trainer = self._trainer([evaluation, Monitor(), early_stopping, last, BestCheckpoint(self.run)])
         trainer.accumulate_grad_batches = self.data.accumulation(trainer.world_size)
@@ -129,11 +131,23 @@ class Job:
         }
         self.module.attach(model, self.encoder, self.seed)
         (trainer.validate if name == "validation" else trainer.test)(self.module, self.data, verbose=False)
-        log.info("Predictions: %s", self.run.path / name / "predictions.jsonl")
-        return evaluation.scores if trainer.is_global_zero else None
+        if not trainer.is_global_zero:
+            return None
+        predictions = self.run.path / name / "predictions.jsonl"
+        for row in islice(read_rows(predictions, "prediction"), self.settings.config.show):
+            log.info(
+                "\n%s\n  Summary:   %s\n  Reference: %s",
+                row["id"],
+                row["prediction"],
+                " | ".join(row.texts("reference")),
+            )
+        log.info("\nPredictions: %s", predictions)
+        return evaluation.scores
 
     def _backbone(self) -> RSTformer:
-        model: RSTformer = load_pretrained(RSTformer.from_pretrained, self.module.backbone, config=self.config, dtype=torch.float32)
+        model: RSTformer = load_pretrained(
+            RSTformer.from_pretrained, self.module.backbone, config=self.config, dtype=torch.float32
+        )
         model.generation_config = self.decoding
         return model
 
@@ -180,10 +194,16 @@ class Job:
 
 def _total_steps(trainer: Trainer, batches: int) -> int:
     """Lightning's own estimate would start the data loader before a checkpoint has said where to resume."""
-    limit, interval, accumulation = trainer.limit_train_batches, trainer.val_check_interval, trainer.accumulate_grad_batches
+    limit, interval, accumulation = (
+        trainer.limit_train_batches,
+        trainer.val_check_interval,
+        trainer.accumulate_grad_batches,
+    )
     batches = min(batches, limit) if isinstance(limit, int) else int(batches * limit)
     if not batches or batches % accumulation:
-        raise InputError(f"trainer.limit_train_batches leaves {batches} batches; an optimiser step takes {accumulation}")
+        raise InputError(
+            f"trainer.limit_train_batches leaves {batches} batches; an optimiser step takes {accumulation}"
+        )
     if isinstance(interval, int) and interval > batches and trainer.check_val_every_n_epoch is not None:
         raise InputError(f"trainer.val_check_interval is {interval}, but an epoch has {batches} batches")
     limits = [steps for steps in ((trainer.max_epochs or 0) * batches // accumulation, trainer.max_steps) if steps > 0]

@@ -29,7 +29,9 @@ class Evaluation(Callback):
         self.scores: dict[str, Any] = {}
         self._results: dict[str, Result] = {}
 
-    def on_validation_batch_end(self, trainer: Trainer, module: LightningModule, outputs: Any, *_: Any, **__: Any) -> None:
+    def on_validation_batch_end(
+        self, trainer: Trainer, module: LightningModule, outputs: Any, *_: Any, **__: Any
+    ) -> None:
         self._results |= outputs
 
     def on_validation_epoch_end(self, trainer: Trainer, module: LightningModule) -> None:

@@ -41,7 +41,9 @@ def export(run_dir: Path, out: Path) -> None:
         RSTformer.from_weights(config, weights, decoding).save_pretrained(folder)
         # A card is meant to be published, so a local backbone is named without its path.
         backbone = record["experiment"]["model.backbone"]
-        settings = record["experiment"] | {"model.backbone": Path(backbone).name if Path(backbone).is_absolute() else backbone}
+        settings = record["experiment"] | {
+            "model.backbone": Path(backbone).name if Path(backbone).is_absolute() else backbone
+        }
         rows = "\n".join(f"| `{key}` | `{value}` |" for key, value in (settings | record["versions"]).items())
         card = _CARD.format(backbone=settings["model.backbone"], weights=description, rows=rows)
         (folder / "README.md").write_text(card, encoding="utf-8")

@@ -1,6 +1,5 @@
 """The LightningModule: loss, optimiser and decoding."""
 
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import torch
@@ -102,7 +101,9 @@ class SummaryModule(LightningModule):
         model = self.evaluated_model()
         encoded = model.get_encoder()(**batch["inputs"])
         losses = _losses(model, batch, encoder_outputs=encoded).tolist()
-        generated = model.generate(encoder_outputs=encoded, attention_mask=batch["inputs"]["attention_mask"], synced_gpus=False)
+        generated = model.generate(
+            encoder_outputs=encoded, attention_mask=batch["inputs"]["attention_mask"], synced_gpus=False
+        )
         counts = (batch["labels"] != IGNORED).sum(1).tolist()
         results = map(Result, self.encoder.decode(generated), losses, counts, batch["truncated"], batch["unparsed"])
         return dict(zip(batch["ids"], results, strict=True))

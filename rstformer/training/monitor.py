@@ -1,7 +1,5 @@
 """The callback that shows training in TensorBoard."""
 
-import resource
-import sys
 import time
 from typing import Any
 
@@ -12,6 +10,7 @@ from torch import Tensor
 
 from rstformer.data.encoding import IGNORED
 from rstformer.data.module import Batch
+from rstformer.memory import peak_memory
 
 PICTURED_EDUS = 96
 CLASS_COLOURS = ((0.0, 0.6, 0.5), (0.9, 0.6, 0.0), (0.8, 0.2, 0.5), (0.0, 0.45, 0.7))  # green, orange, magenta, blue
@@ -38,7 +37,9 @@ class Monitor(Callback):
             gradients = [weight.grad for weight in module.parameters() if weight.grad is not None]
             self._gradient_norm = float(torch.nn.utils.get_total_norm(gradients))
 
-    def on_train_batch_end(self, trainer: Trainer, module: LightningModule, outputs: Any, batch: Batch, batch_idx: int) -> None:
+    def on_train_batch_end(
+        self, trainer: Trainer, module: LightningModule, outputs: Any, batch: Batch, batch_idx: int
+    ) -> None:
         if batch["weights"].any():
             tokens = batch["inputs"]["attention_mask"].sum() + (batch["labels"] != IGNORED).sum()
             counts = [len(batch["ids"]), sum(batch["truncated"]), sum(batch["unparsed"])]
@@ -48,7 +49,9 @@ class Monitor(Callback):
             self._pictured = True
             for logger in trainer.loggers:
                 if isinstance(logger, TensorBoardLogger):
-                    logger.experiment.add_image("train/ldd", ldd_picture(batch["inputs"]["ldd"][0]), trainer.global_step)
+                    logger.experiment.add_image(
+                        "train/ldd", ldd_picture(batch["inputs"]["ldd"][0]), trainer.global_step
+                    )
         if (batch_idx + 1) % trainer.accumulate_grad_batches == 0 and _is_logged(trainer, trainer.global_step):
             self._log(trainer, module)
 
@@ -75,13 +78,6 @@ class Monitor(Callback):
 def _is_logged(trainer: Trainer, step: int) -> bool:
     every = trainer.log_every_n_steps  # type: ignore[attr-defined]
     return step == 1 or step == trainer.max_steps or (every > 0 and step % every == 0)
-
-
-def peak_memory(device: torch.device) -> int:
-    """Bytes: allocated on a GPU, else resident in this process."""
-    if device.type == "cuda":
-        return torch.cuda.max_memory_allocated(device)
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
 
 
 def ldd_picture(ldd: Tensor) -> Tensor:

@@ -110,7 +110,9 @@ class RunFolder:
         if not self.last.is_file():
             raise InputError(f"{self.path}: this run has written no checkpoint yet")
         checkpoint = load_checkpoint(self.last)
-        return _unprefixed(checkpoint["state_dict"]), f"last checkpoint (step {checkpoint['global_step']}, not validated)"
+        return _unprefixed(
+            checkpoint["state_dict"]
+        ), f"last checkpoint (step {checkpoint['global_step']}, not validated)"
 
     def _best_metadata(self) -> dict[str, str]:
         try:

@@ -51,8 +51,14 @@ class Settings(LightningCLI):
 
     def add_arguments_to_parser(self, parser: LightningArgumentParser) -> None:
         parser.add_argument("--run_dir", type=str | None, help="The run's folder; by default runs/SOURCE-DISCOURSE.")
-        parser.add_argument("--patience", type=int, default=3, help="Stop after this many validations with no better ROUGE-2.")
+        parser.add_argument(
+            "--patience", type=int, default=3, help="Stop after this many validations with no better ROUGE-2."
+        )
         parser.add_argument("--checkpoint_minutes", type=float, default=30.0, help="Minutes between timed checkpoints.")
+        if self.command not in ("prepare", "fit"):
+            parser.add_argument(
+                "--show", type=int, default=0, help="Also print this many summaries, to standard error."
+            )
         if self.command == "prepare":
             parser.add_argument("--shard", type=int, default=0, help="Parse only this share of the documents, from 0.")
             parser.add_argument("--shards", type=int, default=1, help="How many shares there are.")
@@ -95,7 +101,11 @@ class Settings(LightningCLI):
     def dump(self) -> str:
         """As YAML, with local paths made absolute, so that the run can be evaluated from any folder."""
         config = self.config.clone()
-        for key, reserved in {"data.source": NAMED_SOURCES, "data.parser": (BUILTIN,), "data.cache_dir": (None,)}.items():
+        for key, reserved in {
+            "data.source": NAMED_SOURCES,
+            "data.parser": (BUILTIN,),
+            "data.cache_dir": (None,),
+        }.items():
             if config[key] not in reserved:
                 config[key] = str(Path(config[key]).expanduser().absolute())
         return str(self.parser.dump(config, skip_unset=False))

@@ -24,7 +24,10 @@ def with_strategy(options: dict[str, Any], training: bool) -> dict[str, Any]:
             os.environ["DS_ACCELERATOR"] = "cpu"  # read when deepspeed is imported
         from rstformer.training.zero import ZeroStrategy
 
-        return options | {"strategy": ZeroStrategy(_ZERO_STAGES[strategy], str(options["precision"])), "precision": None}
+        return options | {
+            "strategy": ZeroStrategy(_ZERO_STAGES[strategy], str(options["precision"])),
+            "precision": None,
+        }
     is_sharded = isinstance(strategy, DeepSpeedStrategy | FSDPStrategy | ModelParallelStrategy)
     if is_sharded or str(strategy).startswith(("deepspeed", "fsdp", "ddp_spawn", "ddp_fork", "ddp_notebook")):
         raise InputError(f"trainer.strategy {strategy} is not supported; use auto, ddp, {', '.join(_ZERO_STAGES)}")

@@ -94,15 +94,21 @@ class ZeroStrategy(DeepSpeedStrategy):
 
     # Lightning refuses the CPU, on which the tests run. DeepSpeed would compile a shared-memory library there.
 
+    @property
+    def root_device(self) -> torch.device:
+        device = super().root_device
+        return torch.device("cpu", self.local_rank) if device.type == "cpu" else device  # DeepSpeed needs an index
+
     def setup_environment(self) -> None:
         deepspeed.ops.__compatible_ops__["deepspeed_shm_comm"] = False
         DDPStrategy.setup_environment(self)
 
     def setup_distributed(self) -> None:
-        if self.root_device.type != "cpu":
-            return super().setup_distributed()
-        self.set_world_ranks()
-        self._init_deepspeed_distributed()
+        if self.root_device.type == "cpu":
+            self.set_world_ranks()
+            self._init_deepspeed_distributed()
+        else:
+            super().setup_distributed()
 
     # Training
 

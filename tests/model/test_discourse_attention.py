@@ -9,40 +9,13 @@ from hypothesis import strategies as st
 from torch.nn.attention.flex_attention import create_block_mask, flex_attention
 from torch.testing import assert_close
 
-from rstformer.model import flex
-from rstformer.model.config import RSTformerConfig
-from rstformer.model.tiled import TiledAttention
-from rstformer.model.window import Window, discourse_factor
 from rstformer.defaults import Variant
-from tests.model.reference import banded, dense_attention, dense_encoder, random_discourse, token_ldd
+from rstformer.model import flex
+from rstformer.model.tiled import TiledAttention
+from tests.model.reference import attention_case, banded, dense_encoder, noise, random_discourse, token_ldd, window_of
 from tests.model.tiny import global_at, gradients, pair, ragged
 
 VARIANTS = get_args(Variant)
-
-
-def window_of(variant, reach, is_token, is_global, edu_ids, dense_ldd, offset=1.0, heads=8):
-    config = RSTformerConfig(discourse=variant, discourse_offset=offset, encoder_attention_heads=heads)
-    factor = discourse_factor(config, edu_ids, banded(dense_ldd), is_global)
-    return Window(reach, is_token, is_global, is_global.nonzero()[:, 0], factor)
-
-
-def noise(edus):
-    """The `random` variant's values as a dense LDD, read through one token per EDU."""
-    ids, nothing = torch.arange(edus), torch.zeros(edus, dtype=torch.bool)
-    factor = window_of("random", 1, ~nothing, nothing, ids, torch.zeros(4, edus, edus), offset=0.0).factor
-    return factor(torch.arange(4)[:, None, None], ids[:, None], ids)
-
-
-def case(variant, length, reach, global_count, offset=1.0, holes=0):
-    """A window, and the reference as a function of query, key and value."""
-    edu_ids, ldd = random_discourse(length, 12)
-    is_token, is_global = torch.ones(length, dtype=torch.bool), torch.zeros(length, dtype=torch.bool)
-    order = torch.randperm(length)
-    is_global[order[:global_count]] = True
-    is_token[order[global_count + 1 :][:holes]] = False
-    by_token = token_ldd(edu_ids, noise(12) if variant == "random" else ldd)
-    window = window_of(variant, reach, is_token, is_global, edu_ids, ldd, offset)
-    return window, lambda *qkv: dense_attention(*qkv, reach, is_token, is_global, by_token, variant, offset)
 
 
 @given(
@@ -55,7 +28,7 @@ def case(variant, length, reach, global_count, offset=1.0, holes=0):
 )
 def test_tiled_equals_dense(variant, length, reach, global_count, offset, holes):
     torch.manual_seed(length)
-    window, reference = case(variant, length, reach, global_count, offset, holes)
+    window, reference = attention_case(variant, length, reach, global_count, offset, holes)
     qkv = [torch.randn(length, 8, 4, dtype=torch.double, requires_grad=True) for _ in range(3)]
     actual, expected = TiledAttention(window)(*qkv), reference(*qkv)
     assert actual.isfinite().all()
@@ -71,7 +44,7 @@ def test_tiled_equals_dense(variant, length, reach, global_count, offset, holes)
 def test_flex_score_and_mask_functions_equal_dense(variant, monkeypatch):
     monkeypatch.setattr(flex, "compiled_flex_attention", lambda: flex_attention)
     torch.manual_seed(0)
-    window, reference = case(variant, 300, 70, 3, holes=5)
+    window, reference = attention_case(variant, 300, 70, 3, holes=5)
     qkv = torch.randn(3, 300, 8, 16)
     actual = flex.FlexAttention(window, 8)(*qkv)
     assert_close(actual[window.is_token], reference(*qkv)[window.is_token], atol=1e-5, rtol=0)
@@ -80,13 +53,15 @@ def test_flex_score_and_mask_functions_equal_dense(variant, monkeypatch):
 @pytest.mark.parametrize(("length", "reach"), [(1500, 512), (1024, 255), (700, 128), (900, 129), (40, 8)])
 def test_flex_visits_the_blocks_that_the_library_would(length, reach):
     torch.manual_seed(0)
-    attention = flex.FlexAttention(case("none", length, reach, 1)[0], 8)
+    attention = flex.FlexAttention(attention_case("none", length, reach, 1)[0], 8)
     ours = attention.block_mask
     library = create_block_mask(ours.mask_mod, None, None, attention.length, attention.length, "cpu")
     assert (ours.to_dense() >= library.to_dense()).all()
     assert ours.to_dense().sum() <= library.to_dense().sum() + 2
     for row in range(attention.length // flex.BLOCK):
-        unmasked = [set(m.full_kv_indices[0, 0, row, : m.full_kv_num_blocks[0, 0, row]].tolist()) for m in (ours, library)]
+        unmasked = [
+            set(m.full_kv_indices[0, 0, row, : m.full_kv_num_blocks[0, 0, row]].tolist()) for m in (ours, library)
+        ]
         assert unmasked[0] <= unmasked[1]
 
 
@@ -95,7 +70,7 @@ def test_flex_is_traced_once_for_all_lengths(monkeypatch):
     traced = torch.compile(flex_attention, dynamic=True, backend=lambda graph, _: graphs.append(graph) or graph)
     monkeypatch.setattr(flex, "compiled_flex_attention", lambda: traced)
     for length in (600, 30, 300, 900):
-        window, reference = case("typed", length, 70, 1)
+        window, reference = attention_case("typed", length, 70, 1)
         qkv = torch.randn(3, length, 8, 16)
         assert_close(flex.FlexAttention(window, 8)(*qkv), reference(*qkv), atol=1e-5, rtol=0)
     assert len(graphs) == 1

@@ -116,6 +116,8 @@ def test_bfloat16_keeps_float32_master_weights(strategy, ten_steps, single, star
     """Steps of 1e-5 vanish in a bfloat16 weight of 0.3."""
     settings = [*ten_steps, "--trainer.precision=bf16-mixed", "--model.learning_rate=1e-5", "--trainer.max_steps=3"]
     run("fit", *settings, "--run_dir", tmp_path / "one")
-    run_process("fit", *settings, "--run_dir", tmp_path / "two", f"--trainer.strategy={strategy}", "--trainer.devices=2")
+    run_process(
+        "fit", *settings, "--run_dir", tmp_path / "two", f"--trainer.strategy={strategy}", "--trainer.devices=2"
+    )
     assert {weight.dtype for weight in weights(tmp_path / "two").values()} == {torch.float32}
     assert max(update_errors(tmp_path / "two", tmp_path / "one", start).values()) < 0.02

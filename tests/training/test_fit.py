@@ -222,7 +222,9 @@ def test_unlabelled_documents_are_predicted_but_never_scored(finished, tmp_path,
 def test_documents_without_a_parse_are_counted(finished, tmp_path, monkeypatch, capsys):
     real, test = preparation.parse, ["test", f"--run_dir={finished}"]
     failing = {row["document"][:100] for row in toys.sample_rows()[:1]}
-    monkeypatch.setattr(preparation, "parse", lambda text, name: real("x" * 10**8 if text[:100] in failing else text, name))
+    monkeypatch.setattr(
+        preparation, "parse", lambda text, name: real("x" * 10**8 if text[:100] in failing else text, name)
+    )
     run(*test, f"--data.cache_dir={tmp_path / 'one'}")
     assert json.loads(capsys.readouterr().out)["unparsed_share"] == 0.2
     failing |= {row["document"][:100] for row in toys.sample_rows()[:3]}

@@ -1,0 +1,1 @@
+"""Speed and memory: `make bench`. docs/figures.md holds the current results."""

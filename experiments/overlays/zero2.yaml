@@ -1,0 +1,2 @@
+trainer:
+  strategy: deepspeed_stage_2
