@@ -49,7 +49,8 @@ class EncoderLayer(LEDEncoderLayer):
     def forward(self, states: Tensor, documents: list[Document]) -> Tensor:  # type: ignore[override]
         """[N, D] -> [N, D]"""
         attention = self.self_attn
-        parts = states.split([len(document.window.is_token) for document in documents])
+        lengths = [len(document.window.is_token) for document in documents]
+        parts = states.split(lengths) if len(lengths) > 1 else [states]  # a split's backward pass copies
         updates = [
             attention.output(attention.longformer_self_attn(part, document))
             for part, document in zip(parts, documents, strict=True)
@@ -92,13 +93,14 @@ class Encoder(LEDEncoder):
                 window = Window(span // 2, tokens, global_tokens, global_tokens.nonzero()[:, 0], factor)
                 listed.append(self.document(window))
 
-        positions = self.embed_positions(embedded.shape)
-        states = torch.cat([row[:length] + positions[:length] for row, length in zip(embedded, lengths, strict=True)])
-        del embedded, positions
+        states = embedded + self.embed_positions(embedded.shape)
+        del embedded
+        is_full = min(lengths) == width
+        states = states.flatten(0, 1) if is_full else torch.cat([row[:n] for row, n in zip(states, lengths, strict=True)])
         states = dropout(self.layernorm_embedding(states), self.dropout, self.training)
         for layer, span in zip(self.layers, self.config.attention_window, strict=True):
             states = layer(states, documents[span])
-        if min(lengths) == width:
+        if is_full:
             return BaseModelOutput(states.view(size, width, -1))
         padded = pad_sequence(list(states.split(lengths)), batch_first=True)
         return BaseModelOutput(torch.nn.functional.pad(padded, (0, 0, 0, width - max(lengths))))

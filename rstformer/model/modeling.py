@@ -1,12 +1,13 @@
 """RSTformer: LED's weights, with discourse in the encoder's attention."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import torch
 from torch import Tensor
-from torch.nn.functional import cross_entropy
 from torch.utils.checkpoint import checkpoint
 from transformers import (
     AutoConfig,
@@ -24,6 +25,7 @@ from rstformer.model.cache import DecodingCache
 from rstformer.model.config import RSTformerConfig
 from rstformer.model.decoder import Decoder, DecoderLayer
 from rstformer.model.encoder import Encoder, EncoderLayer, SelfAttention, refuse_introspection
+from rstformer.model.sublayers import DecodingLinear, token_losses
 
 CACHE = ALL_CACHE_NAMES[0]  # "past_key_values" in transformers 5.17, "cache" in 5.27
 _HUB_OPTIONS = ("cache_dir", "revision", "token", "subfolder", "local_files_only", "force_download")
@@ -55,6 +57,9 @@ class RSTformer(LEDForConditionalGeneration):
             layer.__class__, layer.self_attn.longformer_self_attn.__class__ = EncoderLayer, SelfAttention
         for layer in self.led.decoder.layers:
             layer.__class__ = DecoderLayer
+        for module in (*self.led.decoder.modules(), self.lm_head):
+            if type(module) is torch.nn.Linear:
+                module.__class__ = DecodingLinear
 
     @classmethod
     def from_pretrained(cls, name: str | Path, **options: Any) -> "RSTformer":  # type: ignore[override]
@@ -113,17 +118,33 @@ class RSTformer(LEDForConditionalGeneration):
             if targets is None:
                 raise InputError("give labels or decoder_input_ids")
             decoder_input_ids = self.prepare_decoder_input_ids_from_labels(targets)
-        if encoder_outputs is None:
-            encoder_outputs = self.led.encoder(
-                input_ids, attention_mask, global_attention_mask, edu_ids, ldd, inputs_embeds
-            )
-        cache = options.get(CACHE)
-        if cache is None and use_cache and labels is None:
-            cache = DecodingCache()
-        states = self.led.decoder(decoder_input_ids, decoder_attention_mask, encoder_outputs[0], attention_mask, cache)
-        logits = self.lm_head(states) + self.final_logits_bias
-        loss = None if labels is None else cross_entropy(logits.flatten(0, 1), labels.flatten())
+        with self._sparse_lookups():
+            if encoder_outputs is None:
+                encoder_outputs = self.led.encoder(
+                    input_ids, attention_mask, global_attention_mask, edu_ids, ldd, inputs_embeds
+                )
+            cache = options.get(CACHE)
+            if cache is None and use_cache and labels is None:
+                cache = DecodingCache()
+            states = self.led.decoder(decoder_input_ids, decoder_attention_mask, encoder_outputs[0], attention_mask, cache)
+        logits = self.lm_head(states)
+        if self.final_logits_bias.any():  # all zero in the published LEDs and BARTs
+            logits = logits + self.final_logits_bias
+        loss = None if labels is None else token_losses(logits, labels).sum() / (labels >= 0).sum()
         return Seq2SeqLMOutput(loss=loss, logits=logits, encoder_last_hidden_state=encoder_outputs[0], **{CACHE: cache})
+
+    @contextmanager
+    def _sparse_lookups(self) -> Iterator[None]:
+        """The tied output layer gives the embeddings a dense gradient, so the lookups need not each fill another."""
+        tables = (self.led.encoder.embed_tokens, self.led.decoder.embed_tokens)
+        tied = [table for table in tables if table.weight is self.lm_head.weight and table.weight.is_cpu]
+        for table in tied:
+            table.sparse = True
+        try:
+            yield
+        finally:
+            for table in tied:
+                table.sparse = False
 
     def checkpoint_layers(self, enable: bool = True) -> None:
         """Gradient checkpointing, whose public method has different names in transformers 5.17 and 5.27."""

@@ -12,7 +12,7 @@ from torch.nn.functional import pad
 
 from rstformer.model.window import Window
 
-CPU_TILE = 64  # queries; a tile's scores stay in the processor's cache
+CPU_TILE = 80  # queries, at most; a tile's scores stay in the processor's cache
 GPU_TILE = 512  # fewer, larger kernels
 
 
@@ -33,10 +33,12 @@ class TiledAttention:
         self.globals = len(window.global_positions)
         device, length, reach = window.is_token.device, len(window.is_token), window.reach
         size = CPU_TILE if device.type == "cpu" else GPU_TILE
+        size -= (size + 2 * reach + self.globals) % 16  # products are a third faster where rows of scores are aligned
         distance = torch.arange(size + 2 * reach, device=device) - torch.arange(size, device=device)[:, None] - reach
         lowest = torch.finfo(torch.float32).min  # not -inf: a row with no visible key must stay finite
         self._band_mask = (distance.abs() > reach) * lowest
         self._key_mask = (~window.is_token | window.is_global) * lowest
+        self._by_head: Tensor | None = None  # scratch space for keys and values; fresh pages cost more than the copy
         self.tiles = [self._tile(start, min(start + size, length)) for start in range(0, length, size)]
 
     def __call__(self, query: Tensor, key: Tensor, value: Tensor) -> Tensor:
@@ -62,7 +64,9 @@ class TiledAttention:
         spare, factor = self.globals, self.window.factor
         dtype = torch.promote_types(query.dtype, torch.float32)
         heads, scale = query.shape[1], query.shape[2] ** -0.5
-        both = query.new_empty(2, heads, spare + len(key), key.shape[2], dtype=dtype)
+        if self._by_head is None:
+            self._by_head = query.new_empty(2, heads, spare + len(key), key.shape[2], dtype=dtype)
+        both = self._by_head
         both[0, :, spare:], both[1, :, spare:] = key.transpose(0, 1), value.transpose(0, 1)
         of_globals = both[:, :, spare + self.window.global_positions]
         for tile in self.tiles:
@@ -109,7 +113,7 @@ class _Attend(torch.autograd.Function):
         spare, (length, heads, size) = attention.globals, query.shape
         dtype = torch.promote_types(query.dtype, torch.float32)
         d_query = torch.empty_like(query)
-        d_both = query.new_zeros(2, heads, spare + length, size, dtype=dtype)
+        d_both = query.new_zeros(2, spare + length, heads, size, dtype=dtype).transpose(1, 2)
         d_globals = torch.zeros_like(d_both[:, :, :spare])
         with torch.autocast(query.device.type, enabled=False):
             for tile, queries, keys, values, probabilities, gain in attention.probabilities(query, key, value):

@@ -5,7 +5,6 @@ from typing import Any, NamedTuple
 import torch
 from lightning import LightningModule
 from torch import Tensor
-from torch.nn.functional import cross_entropy
 from transformers import get_cosine_schedule_with_warmup
 
 from rstformer.data.encoding import IGNORED, InputEncoder
@@ -14,6 +13,7 @@ from rstformer.defaults import Variant
 from rstformer.errors import InputError
 from rstformer.model.modeling import RSTformer
 from rstformer.model.search import Decoding
+from rstformer.model.sublayers import token_losses
 from rstformer.training.optimization import adafactor, noisy_tune
 
 
@@ -126,4 +126,4 @@ def _losses(model: RSTformer, batch: Batch, **encoded: Any) -> Tensor:
     labels = batch["labels"]
     shifted = model.prepare_decoder_input_ids_from_labels(labels)
     logits = model(**batch["inputs"], **encoded, decoder_input_ids=shifted).logits
-    return cross_entropy(logits.flatten(0, 1), labels.flatten(), reduction="none").view_as(labels).sum(1)
+    return token_losses(logits, labels).sum(1)
