@@ -62,9 +62,7 @@ def main() -> None:
     if unknown := set(options.rows) - {row.name for row in ROWS}:
         parser.error(f"no such row: {', '.join(unknown)}")
 
-    print(
-        "| Work | Source tokens | Runs | Stock LED | RSTformer, typed | Speed | Memory | typed over none | none gives stock's tokens |"
-    )
+    print("| Work | Source tokens | Runs | Stock LED | RSTformer | Speed | Memory | typed over none | Same tokens |")
     print("| --- | --- | --- | --- | --- | --- | --- | --- | --- |")
     for row in ROWS:
         if not options.rows or row.name in options.rows:

@@ -75,7 +75,7 @@ class Summarizer:
         """One summary per text. Keywords of `generate`, such as `num_beams`, replace the saved decoding settings."""
         tokens = self._tokenize(texts)
         order = sorted(range(len(texts)), key=lambda index: -len(tokens[index].ids))
-        summaries = {}
+        summaries: dict[int, str] = {}
         half = self.model.device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
         for start in trange(
             0, len(order), batch_size, desc="Summarising", unit="batch", disable=None if progress else True

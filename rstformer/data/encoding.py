@@ -73,7 +73,7 @@ class InputEncoder:
         # A token belongs to the EDU of its last character; space between EDUs goes with the one before.
         edu = (np.searchsorted([start for start, _ in discourse.edus], tokens.ends - 1, "right") - 1).clip(min=0)
         edu_ids[1:-1] = torch.from_numpy(edu)
-        window = max(self.config.attention_window) // 2
+        window = max(self.config.reaches())
         reach = int((edu[np.minimum(np.arange(len(edu)) + window, len(edu) - 1)] - edu).max())
         edges = discourse.edges(max(reach, 1), one_best=self.config.discourse == "one_best")
         distance = edges.target - edges.source

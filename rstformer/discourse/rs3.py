@@ -72,7 +72,8 @@ def _tree(segments: list[Element], groups: list[Element], multinuclear: set[str]
     nodes: list[Node] = []
     spans: dict[str, Span] = {}
     for name in reversed(top_down):
-        nuclei, satellites = [(leaves[name], "span")] if name in leaves else [], []
+        nuclei = [(leaves[name], "span")] if name in leaves else []
+        satellites: list[tuple[Span, str]] = []
         for child in children[name]:
             relation = units[child].get("relname", "").lower()
             nuclear = relation == "span" or (units[name].get("type") == "multinuc" and relation in multinuclear)

@@ -25,7 +25,7 @@ def stretched_config(bart: BartConfig) -> RSTformerConfig:
         **{name: getattr(bart, name) for name in _COPIED.split()},
         max_encoder_position_embeddings=LEDConfig().max_encoder_position_embeddings,
         max_decoder_position_embeddings=bart.max_position_embeddings,
-        attention_window=[WINDOW] * bart.encoder_layers,
+        attention_window=WINDOW,
     )
 
 

@@ -30,9 +30,12 @@ class RSTformerConfig(LEDConfig):
     def from_led(cls, config: LEDConfig, **changes: Any) -> "RSTformerConfig":
         settings = config.to_dict()
         del settings["model_type"]
-        if isinstance(config.attention_window, int):
-            settings["attention_window"] = [config.attention_window] * config.encoder_layers
         return cls(**settings | changes)
+
+    def reaches(self) -> list[int]:
+        """Per encoder layer, the tokens that a query sees on each side."""
+        window = self.attention_window
+        return [window // 2] * self.encoder_layers if isinstance(window, int) else [span // 2 for span in window]
 
     def check(self) -> None:
         if self.format_version > FORMAT_VERSION:

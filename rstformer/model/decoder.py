@@ -19,9 +19,7 @@ def _heads(attention: LEDDecoderAttention, states: Tensor) -> Tensor:
 
 
 class DecoderLayer(LEDDecoderLayer):
-    def forward(  # type: ignore[override]
-        self, states: Tensor, visible: Tensor | None, store: DecodingCache | None, *sources: Tensor
-    ) -> Tensor:
+    def forward(self, states: Tensor, visible: Tensor | None, store: DecodingCache | None, *sources: Tensor) -> Tensor:
         """visible: the self-attention mask, or None for a plain causal one. sources: each document's [T, D]."""
         own, cross, index = self.self_attn, self.encoder_attn, self.self_attn.layer_idx or 0
 
@@ -46,7 +44,7 @@ class DecoderLayer(LEDDecoderLayer):
 
 
 class Decoder(LEDDecoder):
-    def forward(  # type: ignore[override]
+    def forward(
         self,
         input_ids: Tensor,
         attention_mask: Tensor | None,

@@ -10,6 +10,7 @@ from transformers.modeling_outputs import BaseModelOutput
 from transformers.models.led.modeling_led import LEDEncoder, LEDEncoderLayer, LEDEncoderSelfAttention
 
 from rstformer.errors import InputError
+from rstformer.model.config import RSTformerConfig
 from rstformer.model.flex import FlexAttention
 from rstformer.model.sublayers import dropout, feed_forward
 from rstformer.model.tiled import TiledAttention
@@ -60,6 +61,8 @@ class EncoderLayer(LEDEncoderLayer):
 
 
 class Encoder(LEDEncoder):
+    config: RSTformerConfig
+
     def forward(  # type: ignore[override]
         self,
         input_ids: Tensor | None = None,
@@ -84,22 +87,24 @@ class Encoder(LEDEncoder):
         is_global = global_attention_mask.bool() & is_token
         lengths = unpadded_lengths(is_token)
 
-        documents: dict[int, list[Document]] = {span: [] for span in self.config.attention_window}
+        documents: dict[int, list[Document]] = {reach: [] for reach in self.config.reaches()}
         for b, length in enumerate(lengths):
             tokens, global_tokens, factor = is_token[b, :length], is_global[b, :length], None
             if edu_ids is not None and ldd is not None:
                 factor = discourse_factor(self.config, edu_ids[b, :length], ldd[b], global_tokens)
-            for span, listed in documents.items():
-                window = Window(span // 2, tokens, global_tokens, global_tokens.nonzero()[:, 0], factor)
+            for reach, listed in documents.items():
+                window = Window(reach, tokens, global_tokens, global_tokens.nonzero()[:, 0], factor)
                 listed.append(self.document(window))
 
         states = embedded + self.embed_positions(embedded.shape)
         del embedded
         is_full = min(lengths) == width
-        states = states.flatten(0, 1) if is_full else torch.cat([row[:n] for row, n in zip(states, lengths, strict=True)])
+        states = (
+            states.flatten(0, 1) if is_full else torch.cat([row[:n] for row, n in zip(states, lengths, strict=True)])
+        )
         states = dropout(self.layernorm_embedding(states), self.dropout, self.training)
-        for layer, span in zip(self.layers, self.config.attention_window, strict=True):
-            states = layer(states, documents[span])
+        for layer, reach in zip(self.layers, self.config.reaches(), strict=True):
+            states = layer(states, documents[reach])
         if is_full:
             return BaseModelOutput(states.view(size, width, -1))
         padded = pad_sequence(list(states.split(lengths)), batch_first=True)

@@ -31,6 +31,9 @@ CACHE = ALL_CACHE_NAMES[0]  # "past_key_values" in transformers 5.17, "cache" in
 _HUB_OPTIONS = ("cache_dir", "revision", "token", "subfolder", "local_files_only", "force_download")
 # Zero in LED's published configurations. The fused paths have no place for them.
 UNSUPPORTED_DROPOUT = ("attention_dropout", "encoder_layerdrop", "decoder_layerdrop")
+_OURS: dict[type, type] = {
+    ours.__bases__[0]: ours for ours in (Encoder, EncoderLayer, SelfAttention, Decoder, DecoderLayer)
+}
 
 
 def backbone_config(name: str | Path, **hub: Any) -> tuple[RSTformerConfig, bool]:
@@ -52,11 +55,8 @@ class RSTformer(LEDForConditionalGeneration):
         config.check()
         super().__init__(config)
         # The library builds and names the weights; only the forward methods are ours.
-        self.led.encoder.__class__, self.led.decoder.__class__ = Encoder, Decoder
-        for layer in self.led.encoder.layers:
-            layer.__class__, layer.self_attn.longformer_self_attn.__class__ = EncoderLayer, SelfAttention
-        for layer in self.led.decoder.layers:
-            layer.__class__ = DecoderLayer
+        for module in self.modules():
+            module.__class__ = _OURS.get(type(module), type(module))
         for module in (*self.led.decoder.modules(), self.lm_head):
             if type(module) is torch.nn.Linear:
                 module.__class__ = DecodingLinear
@@ -83,13 +83,14 @@ class RSTformer(LEDForConditionalGeneration):
         cls, config: RSTformerConfig, weights: dict[str, Tensor], decoding: GenerationConfig
     ) -> "RSTformer":
         """A model around these very tensors, with no initialisation and no copy."""
-        model, report = super().from_pretrained(None, config=config, state_dict=weights, output_loading_info=True)
+        loaded: Any = super().from_pretrained(None, config=config, state_dict=weights, output_loading_info=True)
+        model, report = loaded
         if report["missing_keys"]:
             raise InputError(f"the weights lack {min(report['missing_keys'])}")
         model.generation_config = decoding
         return model
 
-    def forward(  # type: ignore[override]
+    def forward(
         self,
         input_ids: Tensor | None = None,
         attention_mask: Tensor | None = None,
@@ -126,7 +127,9 @@ class RSTformer(LEDForConditionalGeneration):
             cache = options.get(CACHE)
             if cache is None and use_cache and labels is None:
                 cache = DecodingCache()
-            states = self.led.decoder(decoder_input_ids, decoder_attention_mask, encoder_outputs[0], attention_mask, cache)
+            states = self.led.decoder(
+                decoder_input_ids, decoder_attention_mask, encoder_outputs[0], attention_mask, cache
+            )
         logits = self.lm_head(states)
         if self.final_logits_bias.any():  # all zero in the published LEDs and BARTs
             logits = logits + self.final_logits_bias

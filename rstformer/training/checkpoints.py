@@ -20,7 +20,7 @@ STOPPED_EXIT_CODE = 75  # EX_TEMPFAIL: the run is unfinished, and the same comma
 
 
 class AtomicCheckpointIO(TorchCheckpointIO):
-    """The previous file stays until the next is whole. Lightning's own writer stages in the system's temporary folder."""
+    """The previous file stays until the next is whole. Lightning's writer stages on another file system."""
 
     def save_checkpoint(self, checkpoint: dict[str, Any], path: Any, storage_options: Any = None) -> None:
         with replacing(Path(path)) as partial, partial.open("wb") as file:
@@ -39,7 +39,7 @@ class BestCheckpoint(Checkpoint):
     def __init__(self, run: RunFolder) -> None:
         self.run = run
 
-    def on_validation_end(self, trainer: Trainer, module: LightningModule) -> None:
+    def on_validation_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         if trainer.sanity_checking:
             return
         score = float(trainer.callback_metrics[SELECTION_METRIC])
@@ -62,14 +62,14 @@ class LastCheckpoint(Callback):
         self._saved_at, self._saved_step = time.monotonic(), -1
         self._signalled = self._validated = self._before_batch = False
 
-    def on_fit_start(self, trainer: Trainer, module: LightningModule) -> None:
+    def on_fit_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
         # Saving inside the handler would hang: the ranks are at different points of their collectives.
         signal.signal(signal.SIGUSR1, lambda *_: setattr(self, "_signalled", True))
 
-    def on_train_start(self, trainer: Trainer, module: LightningModule) -> None:
+    def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
         self._saved_at, self._saved_step = time.monotonic(), trainer.global_step
 
-    def on_train_batch_start(self, trainer: Trainer, module: LightningModule, batch: Any, batch_idx: int) -> None:
+    def on_train_batch_start(self, trainer: Trainer, pl_module: LightningModule, batch: Any, batch_idx: int) -> None:
         accumulation = trainer.accumulate_grad_batches
         if batch_idx % accumulation:
             return
@@ -85,23 +85,25 @@ class LastCheckpoint(Callback):
         if stop:
             self._stop(trainer)
 
-    def on_train_batch_end(self, trainer: Trainer, module: LightningModule, *_: Any) -> None:
+    def on_train_batch_end(self, trainer: Trainer, pl_module: LightningModule, *_: Any) -> None:
         if trainer.global_step == trainer.max_steps:
             trainer.should_stop = True  # which validates the final weights, even in mid-epoch
 
-    def on_validation_batch_start(self, trainer: Trainer, module: LightningModule, *_: Any, **__: Any) -> None:
+    def on_validation_batch_start(
+        self, trainer: Trainer, pl_module: LightningModule, batch: Any, batch_idx: int, dataloader_idx: int = 0
+    ) -> None:
         if _on_any_rank(trainer, self._signalled):
             self._stop(trainer)
 
-    def on_validation_end(self, trainer: Trainer, module: LightningModule) -> None:
+    def on_validation_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         self._validated = True
 
-    def on_train_end(self, trainer: Trainer, module: LightningModule) -> None:
+    def on_train_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         self._save(trainer)
         if trainer.is_global_zero:
             self.run.finish()
 
-    def on_save_checkpoint(self, trainer: Trainer, module: LightningModule, checkpoint: dict[str, Any]) -> None:
+    def on_save_checkpoint(self, trainer: Trainer, pl_module: LightningModule, checkpoint: dict[str, Any]) -> None:
         if self._before_batch:
             # Lightning has already counted the coming batch as fetched.
             progress = checkpoint["loops"]["fit_loop"]["epoch_loop.batch_progress"]

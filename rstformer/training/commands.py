@@ -3,6 +3,7 @@
 import json
 import logging
 import shutil
+import signal
 import sys
 import warnings
 from contextlib import nullcontext, redirect_stdout
@@ -15,11 +16,11 @@ from lightning import Callback, Trainer
 from lightning.pytorch.callbacks import EarlyStopping, TQDMProgressBar
 from lightning.pytorch.loggers import TensorBoardLogger
 from lightning.pytorch.plugins.environments import SLURMEnvironment
-from lightning.pytorch.utilities.exceptions import MisconfigurationException
+from lightning.pytorch.utilities.exceptions import MisconfigurationException, SIGTERMException
 from lightning.pytorch.utilities.warnings import PossibleUserWarning
 
 from rstformer.data.encoding import InputEncoder
-from rstformer.discourse.parsing import BUILTIN, parser_folder, parser_identity
+from rstformer.discourse.parsing import BUILTIN, load_parser, parser_folder, parser_identity
 from rstformer.errors import InputError
 from rstformer.hub import load_pretrained, load_tokenizer
 from rstformer.model.modeling import UNSUPPORTED_DROPOUT, RSTformer, backbone_config
@@ -41,8 +42,11 @@ def run(command: str, arguments: list[str]) -> None:
     warnings.filterwarnings("ignore", category=PossibleUserWarning)
     warnings.filterwarnings("ignore", message=".*LeafSpec")
     job = Job(Settings(command, arguments))
-    with redirect_stdout(sys.stderr):  # Lightning's progress bars write to standard output
-        result = {"prepare": job.prepare, "fit": job.fit}.get(command, job.evaluate)()
+    try:
+        with redirect_stdout(sys.stderr):  # Lightning's progress bars write to standard output
+            result = {"prepare": job.prepare, "fit": job.fit}.get(command, job.evaluate)()
+    except SIGTERMException:
+        sys.exit(128 + signal.SIGTERM)  # Lightning would exit with 0, as if the job were done
     if result is not None:
         print(json.dumps(result, indent=2))
 
@@ -70,8 +74,12 @@ class Job:
         shard, shards = self.settings.config.shard, self.settings.config.shards
         if not 0 <= shard < shards:
             raise InputError(f"shard is {shard}; with shards = {shards} it must be from 0 to {shards - 1}")
-        self._backbone()  # so that a compute node without a network finds it in the cache
-        self.data.parse_missing(shard, shards)
+        # Loading fills the Hub's cache, where a compute node without a network finds them.
+        self._backbone()
+        if self.parser:
+            load_parser(self.data.parser)
+        if not self.settings.config.fetch_only:
+            self.data.parse_missing(shard, shards)
         return {split: len(table) for split, table in self.data.tables.items()}
 
     def fit(self) -> None:
@@ -90,7 +98,8 @@ class Job:
 
         is_first = _rank(trainer) == 0
         with self.run.lock() if is_first else nullcontext():
-            self.run.check_resume(experiment)
+            if is_first:
+                self.run.check_resume(experiment)
             if self.run.has_weights and self.run.record()["finished"]:
                 log.info("%s has already finished.", self.run.path)
                 return
@@ -98,8 +107,8 @@ class Job:
             if is_first and not self.run.has_weights:
                 self.run.start(experiment, self.settings.dump())
                 self._save_model_files()
-            self._parse_missing(trainer)
             self.module.attach(self._backbone(), self.encoder, self.seed, total_steps)
+            self._parse_missing(trainer)  # last, since it can take hours
             log.info("%s %s", "Continuing" if resume_from else "Starting", self.run.path)
             trainer.fit(self.module, self.data, ckpt_path=resume_from)
             if is_first:
@@ -110,7 +119,6 @@ class Job:
         (table,) = self.data.tables.values()
         evaluation = Evaluation(name, table, self.run.path / name, {})
         trainer = self._trainer([evaluation])
-        self._parse_missing(trainer)
         if self.from_run:
             weights, description = self.run.trained_weights()
             model = RSTformer.from_weights(self.config, weights, self.decoding)
@@ -130,6 +138,7 @@ class Job:
             "precision": trainer.precision,
         }
         self.module.attach(model, self.encoder, self.seed)
+        self._parse_missing(trainer)
         (trainer.validate if name == "validation" else trainer.test)(self.module, self.data, verbose=False)
         if not trainer.is_global_zero:
             return None
@@ -177,7 +186,7 @@ class Job:
         if options["logger"] in (None, True):
             options["logger"] = TensorBoardLogger(self.run.path, "tensorboard", "", default_hp_metric=False)
         if options["enable_progress_bar"] is not False:
-            callbacks = [*callbacks, TQDMProgressBar()]
+            callbacks = [*callbacks, TQDMProgressBar(refresh_rate=1 if sys.stderr.isatty() else 10)]
         options |= {
             "callbacks": [*callbacks, *_listed(options["callbacks"])],
             "plugins": plugins,

@@ -30,18 +30,24 @@ class Evaluation(Callback):
         self._results: dict[str, Result] = {}
 
     def on_validation_batch_end(
-        self, trainer: Trainer, module: LightningModule, outputs: Any, *_: Any, **__: Any
+        self,
+        trainer: Trainer,
+        pl_module: LightningModule,
+        outputs: Any,
+        batch: Any,
+        batch_idx: int,
+        dataloader_idx: int = 0,
     ) -> None:
         self._results |= outputs
 
-    def on_validation_epoch_end(self, trainer: Trainer, module: LightningModule) -> None:
+    def on_validation_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         results, self._results = _from_all_ranks(self._results, trainer.world_size), {}
         if trainer.is_global_zero:
             rows = [row for row in self.table if row["id"] in results]
             self.scores = self._report(trainer, rows, [results[row["id"]] for row in rows])
         self.scores = trainer.strategy.broadcast(self.scores)
         if self.name == "validation":
-            module.log(SELECTION_METRIC, self.scores["rouge2"], logger=False, prog_bar=True, sync_dist=True)
+            pl_module.log(SELECTION_METRIC, self.scores["rouge2"], logger=False, prog_bar=True, sync_dist=True)
 
     on_test_batch_end = on_validation_batch_end
     on_test_epoch_end = on_validation_epoch_end

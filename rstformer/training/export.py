@@ -34,7 +34,8 @@ def export(run_dir: Path, out: Path) -> None:
     if out.exists() and (not out.is_dir() or any(out.iterdir())):
         raise InputError(f"{out} already exists and is not an empty folder")
     weights, description = run.trained_weights()
-    config, decoding = (kind.from_pretrained(run.model_files) for kind in (RSTformerConfig, GenerationConfig))
+    config = RSTformerConfig.from_pretrained(run.model_files)
+    decoding = GenerationConfig.from_pretrained(run.model_files)
     out.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=out.parent, prefix=f".{out.name}.") as staging:
         folder = Path(shutil.copytree(run.model_files, Path(staging) / "export"))

@@ -47,8 +47,8 @@ class SummaryModule(LightningModule):
 
         Args:
             backbone: An LED, a BART or an export: a folder or a Hugging Face Hub name.
-            discourse: How discourse enters attention. By default typed for fit, else what the weights were trained with.
-            discourse_offset: Scores are multiplied by this plus the LDD. By default the checkpoint's, which starts at 1.
+            discourse: How discourse enters attention. By default typed for fit, else as the weights were trained.
+            discourse_offset: Scores are multiplied by this plus the LDD. By default the checkpoint's, else 1.
             learning_rate: The peak rate.
             warmup_steps: Optimiser steps of linear warm-up, before cosine decay to zero.
             weight_decay: On matrices; biases and norms have none.
@@ -75,7 +75,7 @@ class SummaryModule(LightningModule):
         self.seed = self.total_steps = 0
 
     def attach(self, model: RSTformer, encoder: InputEncoder, seed: int, total_steps: int = 0) -> None:
-        """Take the weights, which load only after every setting and file has been checked. 0 steps: only evaluate."""
+        """Take the weights, which load after every setting and file is checked. With 0 steps, only evaluate."""
         self.model, self.encoder, self.seed, self.total_steps = model.train(total_steps > 0), encoder, seed, total_steps
         if total_steps:
             # A resumed run replaces these weights with its checkpoint's, so no noise is ever added twice.
@@ -89,8 +89,8 @@ class SummaryModule(LightningModule):
         if not losses.isfinite().all():
             name = batch["ids"][int(losses.isfinite().int().argmin())]
             raise InputError(
-                f"the loss on document {name!r} is not finite at step {self.global_step}; the last checkpoint is intact."
-                " Try a lower model.learning_rate, and bf16-mixed or 32-true as trainer.precision"
+                f"the loss on document {name!r} is not finite at step {self.global_step}; "
+                "the last checkpoint is intact. Try a lower model.learning_rate, and no float16"
             )
         return {"loss": losses @ batch["weights"], "document_losses": losses.detach()}
 

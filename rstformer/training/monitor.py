@@ -25,20 +25,20 @@ class Monitor(Callback):
         self._pictured = False
         self._gradient_norm, self._learning_rate = 0.0, 0.0
 
-    def on_train_start(self, trainer: Trainer, module: LightningModule) -> None:
+    def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
         self._since = time.perf_counter()
 
-    def on_validation_end(self, trainer: Trainer, module: LightningModule) -> None:
+    def on_validation_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         self._since = time.perf_counter()
 
-    def on_before_optimizer_step(self, trainer: Trainer, module: LightningModule, optimizer: Any) -> None:
+    def on_before_optimizer_step(self, trainer: Trainer, pl_module: LightningModule, optimizer: Any) -> None:
         if _is_logged(trainer, trainer.global_step + 1):
             self._learning_rate = float(trainer.lr_scheduler_configs[0].scheduler.get_last_lr()[0])
-            gradients = [weight.grad for weight in module.parameters() if weight.grad is not None]
+            gradients = [weight.grad for weight in pl_module.parameters() if weight.grad is not None]
             self._gradient_norm = float(torch.nn.utils.get_total_norm(gradients))
 
     def on_train_batch_end(
-        self, trainer: Trainer, module: LightningModule, outputs: Any, batch: Batch, batch_idx: int
+        self, trainer: Trainer, pl_module: LightningModule, outputs: Any, batch: Batch, batch_idx: int
     ) -> None:
         if batch["weights"].any():
             tokens = batch["inputs"]["attention_mask"].sum() + (batch["labels"] != IGNORED).sum()
@@ -53,10 +53,10 @@ class Monitor(Callback):
                         "train/ldd", ldd_picture(batch["inputs"]["ldd"][0]), trainer.global_step
                     )
         if (batch_idx + 1) % trainer.accumulate_grad_batches == 0 and _is_logged(trainer, trainer.global_step):
-            self._log(trainer, module)
+            self._log(trainer, pl_module)
 
-    def _log(self, trainer: Trainer, module: LightningModule) -> None:
-        sums = trainer.strategy.reduce(self._sums.float().to(module.device), reduce_op="sum")
+    def _log(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        sums = trainer.strategy.reduce(self._sums.float().to(pl_module.device), reduce_op="sum")
         loss, tokens, documents, truncated, unparsed = sums.tolist()
         scalars = {
             "loss": loss / documents,
@@ -64,7 +64,7 @@ class Monitor(Callback):
             # Under DeepSpeed the gradients are shards, which only its engine can measure.
             "gradient_norm": getattr(trainer.strategy, "gradient_norm", self._gradient_norm),
             "tokens_per_second": tokens / self._seconds,
-            "peak_memory_gb": peak_memory(module.device) / 1e9,
+            "peak_memory_gb": peak_memory(pl_module.device) / 1e9,
             "truncated_share": truncated / documents,
             "unparsed_share": unparsed / documents,
         }

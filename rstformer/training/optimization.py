@@ -7,7 +7,7 @@ from transformers import Adafactor
 
 @torch.no_grad()
 def noisy_tune(model: nn.Module, strength: float, seed: int) -> None:
-    """W += U(-strength / 2, strength / 2) * std(W) for each weight. Its own generator gives all ranks the same noise."""
+    """W += U(-strength / 2, strength / 2) * std(W) per weight, seeded alike on every rank."""
     generator = torch.Generator().manual_seed(seed)
     for weight in model.parameters():
         if strength and weight.numel() > 1:

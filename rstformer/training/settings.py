@@ -1,5 +1,6 @@
 """The settings of prepare, fit, validate, test and predict, parsed by LightningCLI."""
 
+import json
 from pathlib import Path
 from typing import Any
 
@@ -29,7 +30,7 @@ _TRAINER_DEFAULTS = {
 _FREE = "gradient_checkpointing source parser cache_dir num_workers eval_batch_size document_column summary_column"
 _FIXED_TRAINER = (
     "max_epochs max_steps min_epochs min_steps precision gradient_clip_val limit_train_batches limit_val_batches"
-    " val_check_interval check_val_every_n_epoch"
+    " val_check_interval check_val_every_n_epoch max_time fast_dev_run overfit_batches"
 )
 
 
@@ -60,6 +61,7 @@ class Settings(LightningCLI):
                 "--show", type=int, default=0, help="Also print this many summaries, to standard error."
             )
         if self.command == "prepare":
+            parser.add_argument("--fetch_only", action="store_true", help="Download and check, but parse nothing.")
             parser.add_argument("--shard", type=int, default=0, help="Parse only this share of the documents, from 0.")
             parser.add_argument("--shards", type=int, default=1, help="How many shares there are.")
 
@@ -115,4 +117,4 @@ class Settings(LightningCLI):
         flat = dict(Namespace(self.config).items())
         keys = [key for key in flat if key.startswith(("model.", "data.")) and key.split(".")[1] not in _FREE.split()]
         keys += ["seed_everything", "patience", *(f"trainer.{name}" for name in _FIXED_TRAINER.split())]
-        return {key: flat[key] for key in keys}
+        return dict(json.loads(json.dumps({key: flat[key] for key in keys}, default=str)))

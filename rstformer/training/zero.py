@@ -65,7 +65,7 @@ class _Float32Masters(DeepSpeedPrecision):
         super().__init__("32-true")
         self.mixed = precision == "bf16-mixed"
 
-    def forward_context(self) -> AbstractContextManager[Any]:  # type: ignore[override]
+    def forward_context(self) -> AbstractContextManager[Any]:
         return torch.autocast(deepspeed.get_accelerator().device_name(), torch.bfloat16, enabled=self.mixed)
 
     def backward(self, tensor: Tensor, model: Any, optimizer: Any, *args: Any, **kwargs: Any) -> None:
@@ -128,7 +128,7 @@ class ZeroStrategy(DeepSpeedStrategy):
         if self.zero_stage_3:
             model: Any = self.lightning_module.model  # type: ignore[union-attr]
             whole = RSTformer.from_weights(model.config, self._whole_state(model), model.generation_config)
-            self.whole_model = whole.to(self.root_device)  # type: ignore[arg-type]
+            self.whole_model = whole.to(self.root_device)
 
     def validation_step(self, *args: Any, **kwargs: Any) -> Any:
         assert self.lightning_module is not None

@@ -4,14 +4,16 @@ import json
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import torch
 
 from rstformer.cli import main
 from rstformer.training.run_folder import load_checkpoint
 
+CHECKOUT = Path(__file__).parents[2]
 # Tiny models gain nothing from threads, and several processes must share the cores.
-ENVIRONMENT = os.environ | {"OMP_NUM_THREADS": "1"}
+ENVIRONMENT = os.environ | {"OMP_NUM_THREADS": "1", "PYTHONPATH": str(CHECKOUT)}
 
 
 def run(*arguments):

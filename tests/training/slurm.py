@@ -5,11 +5,9 @@ import socket
 import subprocess
 import time
 from contextlib import ExitStack, contextmanager
-from pathlib import Path
 
-from tests.training.runs import ENVIRONMENT
+from tests.training.runs import CHECKOUT, ENVIRONMENT
 
-CHECKOUT = Path(__file__).parents[2]
 _CONFIG = """
 ClusterName=test
 SlurmctldHost={host}(127.0.0.1)
@@ -40,7 +38,7 @@ def wait_for(condition, what, seconds=240):
     deadline = time.monotonic() + seconds
     while not (result := condition()):
         assert time.monotonic() < deadline, f"gave up waiting for {what}"
-        time.sleep(0.05)
+        time.sleep(0.2)
     return result
 
 

@@ -4,10 +4,12 @@ import json
 
 import pytest
 import torch
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from rstformer import RSTformer
 from rstformer.training.run_folder import RunFolder
 from tests.training.runs import checkpoint, predictions, run, run_process, weights
+from tests.training.spies import PROBE
 
 pytestmark = pytest.mark.cluster
 STRATEGIES = ["ddp", "deepspeed_stage_2", "deepspeed_stage_3"]
@@ -17,6 +19,7 @@ STRATEGIES = ["ddp", "deepspeed_stage_2", "deepspeed_stage_3"]
 def ten_steps(toy_settings):
     """Ten documents in steps of four, so each epoch ends with a short step. The clip is far below the norm."""
     recipe = ["--model.dropout=0", "--model.warmup_steps=0", "--trainer.gradient_clip_val=0.5"]
+    recipe += ["--trainer.log_every_n_steps=1", "--trainer.check_val_every_n_epoch=4"]  # validates at step 10 alone
     return [*toy_settings, *recipe, "--data.global_batch_size=4", "--trainer.max_epochs=9", "--trainer.max_steps=10"]
 
 
@@ -38,7 +41,13 @@ def start(ten_steps, tmp_path_factory):
 @pytest.fixture(scope="module", params=STRATEGIES)
 def double(request, ten_steps, single, tmp_path_factory):
     folder = tmp_path_factory.mktemp(request.param)
-    run_process("fit", *ten_steps, "--run_dir", folder, f"--trainer.strategy={request.param}", "--trainer.devices=2")
+    spy = {"class_path": "tests.training.spies.LiveLogits", "init_args": {"path": str(folder / "logits.pt")}}
+    hardware = [
+        f"--trainer.strategy={request.param}",
+        "--trainer.devices=2",
+        f"--trainer.callbacks={json.dumps([spy])}",
+    ]
+    run_process("fit", *ten_steps, "--run_dir", folder, *hardware)
     return folder, request.param
 
 
@@ -53,8 +62,6 @@ def update_errors(folder, single, start):
 
 
 def scalars(folder, tag):
-    from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
-
     return [event.value for event in EventAccumulator(str(folder / "tensorboard")).Reload().Scalars(tag)]
 
 
@@ -96,19 +103,12 @@ def test_five_documents_score_the_same_on_one_and_two_ranks(double, capsys):
     assert (two["documents"], len({row["prediction"] for row in rows}) > 1) == (5, True)
 
 
-def test_export_has_the_trained_logits(double, backbone, tmp_path):
-    """The last checkpoint stands in for the live model: the test above ties it to a single process."""
+def test_export_has_the_trained_logits(double, tmp_path):
     folder = double[0]
-    RunFolder(folder).best.rename(tmp_path / "best")
-    run("export", folder, tmp_path / "last")
-    (tmp_path / "best").rename(RunFolder(folder).best)
+    assert RunFolder(folder).trained_weights()[1] == "best checkpoint (step 10)"
     run("export", folder, tmp_path / "export")
-    trained = RSTformer.from_pretrained(backbone)
-    trained.load_state_dict({name.removeprefix("model."): weight for name, weight in weights(folder).items()})
-    inputs = {"input_ids": torch.arange(4, 104)[None], "labels": torch.arange(50, 60)[None]}
-    assert torch.equal(RSTformer.from_pretrained(tmp_path / "last")(**inputs).logits, trained(**inputs).logits)
-    best = RSTformer.from_pretrained(tmp_path / "export")
-    assert best.lm_head.weight is best.led.shared.weight
+    logits = RSTformer.from_pretrained(tmp_path / "export")(**PROBE).logits
+    torch.testing.assert_close(logits, torch.load(folder / "logits.pt"), atol=1e-5, rtol=0)
 
 
 @pytest.mark.parametrize("strategy", STRATEGIES[1:])

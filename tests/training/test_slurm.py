@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from tests.training.runs import assert_same_weights, checkpoint
-from tests.training.slurm import CHECKOUT, running_slurm, wait_for
+from tests.training.slurm import running_slurm, wait_for
 
 pytestmark = pytest.mark.cluster
 
@@ -24,10 +24,7 @@ def slurm():
             "these tests start Slurm: run them as root, with slurmctld, slurmd, slurm-client and munge installed"
         )
     with tempfile.TemporaryDirectory() as folder, running_slurm(Path(folder)) as started:  # a short path, for sockets
-        started.environment |= {
-            "RSTFORMER": str(Path(sys.executable).with_name("rstformer")),
-            "PYTHONPATH": str(CHECKOUT),
-        }
+        started.environment["RSTFORMER"] = str(Path(sys.executable).with_name("rstformer"))
         yield started
 
 
@@ -42,6 +39,7 @@ def test_the_grid_and_a_requeued_job_end_with_the_same_weights(slurm, toy_settin
     assert json.loads((whole / "test" / "scores.json").read_text())["documents"] == 5
 
     log, hold = tmp_path / "seen", tmp_path / "hold"
+    log.touch()
     hold.touch()
     witness = {
         "class_path": "tests.training.spies.Witness",
@@ -49,7 +47,8 @@ def test_the_grid_and_a_requeued_job_end_with_the_same_weights(slurm, toy_settin
     }
     arguments = [*settings, f"--run_dir={tmp_path / 'requeued'}", f"--trainer.callbacks={json.dumps([witness])}"]
     job = slurm("sbatch", "--parsable", "--gpus-per-node=2", "slurm/train_multilexsum.sh", *arguments)
-    wait_for(lambda: log.exists() and len(log.read_text().splitlines()) == 14, "step 7 of 10")
+    wait_for(lambda: "Traceback" in slurm.output(job) or len(log.read_text().splitlines()) == 14, "step 7 of 10")
+    assert "Traceback" not in slurm.output(job), slurm.output(job)
     slurm("scancel", "--batch", "--signal=USR1", job)  # what --signal=B:USR1 sends before the time limit
     time.sleep(3)
     hold.unlink()
