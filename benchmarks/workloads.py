@@ -100,7 +100,7 @@ def decoding(system: str, size: str) -> Callable[[dict[str, Tensor], bool], Any]
     def run(inputs: dict[str, Tensor], warm_up: bool) -> list[int]:
         tokens = 4 if warm_up else SUMMARY_TOKENS
         model.generation_config = Decoding(min_length=tokens).generation_config(model.config, tokens)
-        with torch.inference_mode(), mixed_precision():
+        with torch.no_grad(), mixed_precision():
             return model.generate(**inputs)[0].tolist()
 
     return run

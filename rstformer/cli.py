@@ -1,6 +1,7 @@
 """The `rstformer` command. Each subcommand imports what it needs, so that `--help` answers at once."""
 
 import argparse
+import io
 import json
 import logging
 import os
@@ -9,7 +10,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import get_args
 
-from rstformer.defaults import SUMMARIZER, Variant
+from rstformer.defaults import SUMMARIZER, Backend, Variant
 from rstformer.errors import InputError
 from rstformer.files import decode, read_text
 
@@ -25,7 +26,7 @@ _LIGHTNING_COMMANDS = {
 
 def main(arguments: list[str] | None = None) -> int:
     arguments = sys.argv[1:] if arguments is None else arguments
-    _set_up_logging()
+    _set_up_process()
     try:
         if arguments and arguments[0] in _LIGHTNING_COMMANDS:
             from rstformer.training.commands import run
@@ -50,6 +51,7 @@ def _parser() -> argparse.ArgumentParser:
     summarize.add_argument("--model", default=SUMMARIZER, help="an export, LED or BART (default: %(default)s)")
     summarize.add_argument("--discourse", choices=get_args(Variant), help="default: what the model was trained with")
     summarize.add_argument("--max_source_tokens", type=int, metavar="N", help="default: the model's own length")
+    summarize.add_argument("--attention_backend", choices=get_args(Backend), default="auto", help="default: auto")
     summarize.set_defaults(run=_summarize)
 
     for name, purpose in _LIGHTNING_COMMANDS.items():
@@ -73,6 +75,7 @@ def _summarize(options: argparse.Namespace) -> int:
         from rstformer.summarizer import Summarizer
 
         summarizer = Summarizer.from_pretrained(options.model, options.discourse, options.max_source_tokens)
+        summarizer.model.config.attention_backend = options.attention_backend
         for name, summary in zip(texts, summarizer(list(texts.values()), progress=True), strict=True):
             print(f"==> {name} <==\n{summary}\n" if len(options.files) > 1 else summary)
     return 0 if len(texts) == len(set(options.files)) else 2
@@ -86,7 +89,7 @@ def _readable(names: list[str]) -> Iterator[tuple[str, str]]:
                 raise InputError(f"{name}: this is a PDF or RTF file; save it as plain text")
             if not text.strip():
                 raise InputError(f"{name}: the file is empty")
-            yield name, "\n".join(text.strip().splitlines())
+            yield name, "\n".join(line.rstrip() for line in text.strip().splitlines())
         except InputError as error:
             log.error("rstformer: error: %s", error)
 
@@ -104,7 +107,9 @@ def _score(options: argparse.Namespace) -> None:
     print(json.dumps(score_file(options.file), indent=2))
 
 
-def _set_up_logging() -> None:
+def _set_up_process() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")
     log.handlers, log.propagate = [logging.StreamHandler()], False
     log.setLevel(logging.INFO)
     os.environ.setdefault("TOKENIZERS_PARALLELISM", "false")  # data loaders fork

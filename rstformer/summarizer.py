@@ -51,7 +51,7 @@ class Summarizer:
         if max_source_tokens is None:
             max_source_tokens = config.max_source_tokens or config.max_encoder_position_embeddings
         encoder = InputEncoder(load_tokenizer(name), config, max_source_tokens)
-        model = load_pretrained(RSTformer.from_pretrained, name, discourse=config.discourse)
+        model = load_pretrained(RSTformer.from_pretrained, name, discourse=config.discourse, dtype=torch.float32)
         encoder.config = model.config
         if model.generation_config.max_length is None and model.generation_config.max_new_tokens is None:
             # A checkpoint without decoding settings would stop at transformers' default of 20 tokens.
@@ -82,7 +82,7 @@ class Summarizer:
         ):
             chosen = order[start : start + batch_size]
             inputs = self._batch([self._source(texts[index], tokens[index]) for index in chosen])
-            with torch.inference_mode(), torch.autocast(self.model.device.type, torch.bfloat16, enabled=half):
+            with torch.no_grad(), torch.autocast(self.model.device.type, torch.bfloat16, enabled=half):
                 summaries |= dict(
                     zip(chosen, self.encoder.decode(self.model.generate(**inputs, **search)), strict=True)
                 )

@@ -35,7 +35,7 @@ class Row:
         return self._values[_key(column)]
 
     def texts(self, column: str) -> list[str]:
-        """A column that holds a text or a list of texts; empty ones are left out."""
+        """A column that holds a text or a list of texts, without surrounding space; empty ones are left out."""
         value = self[column]
         texts = [text for text in (value if isinstance(value, list) else [value]) if text is not None]
         for text in texts:
@@ -45,7 +45,7 @@ class Row:
                 text.encode()
             except UnicodeEncodeError as error:
                 raise InputError(f"{self.place}: column {column!r} holds half a surrogate pair") from error
-        return [text for text in texts if text.strip()]
+        return [text.strip() for text in texts if text.strip()]
 
 
 def _key(column: str) -> str:
@@ -89,7 +89,7 @@ def _csv_rows(path: Path, column: str) -> Iterator[Row]:
     number = 0
     try:
         for number, cells in enumerate(
-            csv.reader(io.StringIO(text, newline=None), delimiter=separator, strict=True), 1
+            csv.reader(io.StringIO(text, newline=None), delimiter=separator, strict=True, skipinitialspace=True), 1
         ):
             if number <= header_row or not any(cell.strip() for cell in cells):
                 continue

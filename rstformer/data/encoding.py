@@ -76,10 +76,10 @@ class InputEncoder:
         window = max(self.config.reaches())
         reach = int((edu[np.minimum(np.arange(len(edu)) + window, len(edu) - 1)] - edu).max())
         edges = discourse.edges(max(reach, 1), one_best=self.config.discourse == "one_best")
-        distance = edges.target - edges.source
-        kept = (edges.classes() >= 0) & (np.maximum(edges.source, edges.target) <= edu[-1]) & (abs(distance) <= reach)
+        classes, distance = edges.classes(), edges.target - edges.source
+        kept = (classes >= 0) & (np.maximum(edges.source, edges.target) <= edu[-1]) & (abs(distance) <= reach)
         table = np.zeros((len(CLASSES), edu[-1] + 1, 2 * reach + 1), np.float32)
-        np.add.at(table, (edges.classes()[kept], edges.source[kept], reach + distance[kept]), edges.probability[kept])
+        np.add.at(table, (classes[kept], edges.source[kept], reach + distance[kept]), edges.probability[kept])
         return Source(input_ids, edu_ids, torch.from_numpy(table))
 
     def batch(self, sources: Sequence[Source]) -> dict[str, Tensor]:

@@ -4,7 +4,7 @@ from typing import Any, get_args
 
 from transformers import AutoConfig, LEDConfig
 
-from rstformer.defaults import Variant
+from rstformer.defaults import Backend, Variant
 from rstformer.errors import InputError
 
 FORMAT_VERSION = 1
@@ -21,7 +21,7 @@ class RSTformerConfig(LEDConfig):
     discourse_parser: str = "builtin"
     """The parser that made the training LDD: `builtin` or a folder."""
     attention_backend: str = "auto"
-    """`tiled`, `flex`, or `auto`: flex on CUDA, tiled elsewhere."""
+    """One of `Backend`."""
     max_source_tokens: int | None = None
     """The source length in training, where known."""
     format_version: int = FORMAT_VERSION
@@ -40,10 +40,9 @@ class RSTformerConfig(LEDConfig):
     def check(self) -> None:
         if self.format_version > FORMAT_VERSION:
             raise InputError(f"this export has format {self.format_version}; upgrade rstformer to read it")
-        if self.discourse not in get_args(Variant):
-            raise InputError(f"discourse is {self.discourse!r}; choose from {', '.join(get_args(Variant))}")
-        if self.attention_backend not in ("auto", "tiled", "flex"):
-            raise InputError(f"attention_backend is {self.attention_backend!r}; choose from auto, tiled, flex")
+        for name, choices in {"discourse": get_args(Variant), "attention_backend": get_args(Backend)}.items():
+            if getattr(self, name) not in choices:
+                raise InputError(f"{name} is {getattr(self, name)!r}; choose from {', '.join(choices)}")
 
 
 AutoConfig.register(RSTformerConfig.model_type, RSTformerConfig)

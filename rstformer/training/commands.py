@@ -184,7 +184,8 @@ class Job:
         if SLURMEnvironment.detect():
             plugins.append(SLURMEnvironment(auto_requeue=False))  # its requeueing saves inside a signal handler
         if options["logger"] in (None, True):
-            options["logger"] = TensorBoardLogger(self.run.path, "tensorboard", "", default_hp_metric=False)
+            folder = _RESULT_NAMES.get(self.command, "")  # later evaluations stay out of the training curves
+            options["logger"] = TensorBoardLogger(self.run.path, "tensorboard", folder, default_hp_metric=False)
         if options["enable_progress_bar"] is not False:
             callbacks = [*callbacks, TQDMProgressBar(refresh_rate=1 if sys.stderr.isatty() else 10)]
         options |= {

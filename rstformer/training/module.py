@@ -9,7 +9,7 @@ from transformers import get_cosine_schedule_with_warmup
 
 from rstformer.data.encoding import IGNORED, InputEncoder
 from rstformer.data.module import Batch
-from rstformer.defaults import Variant
+from rstformer.defaults import Backend, Variant
 from rstformer.errors import InputError
 from rstformer.model.modeling import RSTformer
 from rstformer.model.search import Decoding
@@ -41,6 +41,7 @@ class SummaryModule(LightningModule):
         noisy_tune: float = 0.2,
         dropout: float = 0.1,
         gradient_checkpointing: bool = True,
+        attention_backend: Backend = "auto",
         decoding: Decoding = Decoding(),  # noqa: B008 (read, never changed)
     ) -> None:
         """RSTformer and its training recipe.
@@ -56,6 +57,7 @@ class SummaryModule(LightningModule):
             noisy_tune: The width of NoisyTune's noise, in standard deviations of each weight; 0 turns it off.
             dropout: On hidden states. Attention probabilities have none, as in LED.
             gradient_checkpointing: Recompute each layer in the backward pass, for far less memory.
+            attention_backend: auto is flex on CUDA and tiled elsewhere.
             decoding: Beam search for validation, test and the export.
         """
         super().__init__()
@@ -70,6 +72,7 @@ class SummaryModule(LightningModule):
         self.learning_rate, self.warmup_steps, self.weight_decay = learning_rate, warmup_steps, weight_decay
         self.beta1, self.noisy_tune, self.dropout = beta1, noisy_tune, dropout
         self.gradient_checkpointing, self.decoding = gradient_checkpointing, decoding
+        self.attention_backend = attention_backend
         self.model: RSTformer
         self.encoder: InputEncoder
         self.seed = self.total_steps = 0
@@ -77,6 +80,7 @@ class SummaryModule(LightningModule):
     def attach(self, model: RSTformer, encoder: InputEncoder, seed: int, total_steps: int = 0) -> None:
         """Take the weights, which load after every setting and file is checked. With 0 steps, only evaluate."""
         self.model, self.encoder, self.seed, self.total_steps = model.train(total_steps > 0), encoder, seed, total_steps
+        model.config.attention_backend = self.attention_backend
         if total_steps:
             # A resumed run replaces these weights with its checkpoint's, so no noise is ever added twice.
             noisy_tune(model, self.noisy_tune, seed)

@@ -24,10 +24,14 @@ _TRAINER_DEFAULTS = {
     "log_every_n_steps": 10,
     "num_sanity_val_steps": 0,
     "enable_model_summary": False,
+    "inference_mode": False,  # under it, autocast would cast every weight again at each decoding step
 }
 # Settings that leave the trained weights alone, so a run may continue with other values.
 # The data and the parser count by their content, not by where they lie.
-_FREE = "gradient_checkpointing source parser cache_dir num_workers eval_batch_size document_column summary_column"
+_FREE = (
+    "gradient_checkpointing attention_backend source parser cache_dir num_workers eval_batch_size"
+    " document_column summary_column"
+)
 _FIXED_TRAINER = (
     "max_epochs max_steps min_epochs min_steps precision gradient_clip_val limit_train_batches limit_val_batches"
     " val_check_interval check_val_every_n_epoch max_time fast_dev_run overfit_batches"

@@ -1,5 +1,6 @@
 """Callbacks that tests hand to a run in another process, through --trainer.callbacks."""
 
+import signal
 import time
 from pathlib import Path
 
@@ -34,3 +35,14 @@ class LiveLogits(Callback):
         logits = module.model.eval()(**PROBE).logits
         if trainer.is_global_zero:
             torch.save(logits, self.path)
+
+
+class WarnOneRank(Callback):
+    """Sends the time warning to the second rank alone."""
+
+    def __init__(self, step: int):
+        self.step = step
+
+    def on_train_batch_end(self, trainer, module, outputs, batch, batch_idx):
+        if trainer.global_rank == 1 and trainer.global_step == self.step:
+            signal.raise_signal(signal.SIGUSR1)

@@ -1,6 +1,7 @@
 """Two real processes under DDP and DeepSpeed against one process."""
 
 import json
+import subprocess
 
 import pytest
 import torch
@@ -8,7 +9,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 from rstformer import RSTformer
 from rstformer.training.run_folder import RunFolder
-from tests.training.runs import checkpoint, predictions, run, run_process, weights
+from tests.training.runs import ENVIRONMENT, checkpoint, command, predictions, run, run_process, weights
 from tests.training.spies import PROBE
 
 pytestmark = pytest.mark.cluster
@@ -109,6 +110,18 @@ def test_export_has_the_trained_logits(double, tmp_path):
     run("export", folder, tmp_path / "export")
     logits = RSTformer.from_pretrained(tmp_path / "export")(**PROBE).logits
     torch.testing.assert_close(logits, torch.load(folder / "logits.pt"), atol=1e-5, rtol=0)
+
+
+def test_a_run_moves_from_ddp_to_zero3_and_back(ten_steps, single, start, tmp_path):
+    spy = {"class_path": "tests.training.spies.WarnOneRank", "init_args": {}}
+    fit = ["fit", *ten_steps, "--run_dir", tmp_path, "--trainer.devices=2"]
+    for strategy, step in (("ddp", 2), ("deepspeed_stage_3", 7)):
+        spy["init_args"]["step"] = step
+        arguments = command(*fit, f"--trainer.strategy={strategy}", f"--trainer.callbacks={json.dumps([spy])}")
+        assert subprocess.run(arguments, env=ENVIRONMENT, timeout=600).returncode != 0
+        assert checkpoint(tmp_path)["global_step"] == step
+    run_process(*fit, "--trainer.strategy=ddp")
+    assert max(update_errors(tmp_path, single, start).values()) < 1e-4
 
 
 @pytest.mark.parametrize("strategy", STRATEGIES[1:])
