@@ -51,6 +51,7 @@ tensorboard: $(INSTALLED)
 bench: $(INSTALLED)
 	$(BIN)/python -m benchmarks.model $(ARGS)
 	$(if $(ARGS),,$(BIN)/python -m benchmarks.commands)
+	$(if $(ARGS),,$(BIN)/python -m benchmarks.real_data)
 
 parser: $(INSTALLED)
 	$(if $(TREES),,$(error give a folder of .rs3 or .rs4 trees with TREES=dir))

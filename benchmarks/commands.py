@@ -25,7 +25,7 @@ def timed(*arguments: object) -> str:
         if status:
             log.seek(0)
             sys.exit(log.read().decode())
-    return f"{time.perf_counter() - start:.1f} s, {usage.ru_maxrss / 1e6:.2f} GB"
+    return f"{time.perf_counter() - start:.1f} s, {usage.ru_maxrss * 1024 / 1e9:.2f} GB"
 
 
 def measure(size: str, folder: Path) -> dict[str, str]:

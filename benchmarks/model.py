@@ -26,7 +26,7 @@ ROWS = (
     Row("train", 4096, ("stock", "typed", "none"), 3),
     Row("train", 16384, ("typed",), 1),
     Row("train_checkpointed", 16384, ("stock", "typed"), 1),
-    Row("decode", 1024, ("stock", "typed", "none"), 3),
+    Row("decode", 1024, ("stock", "typed", "none"), 1),
     Row("decode", 4096, ("typed",), 1),
     Row("decode", 16384, ("stock", "typed", "none"), 1),
 )
@@ -57,7 +57,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("rows", nargs="*", help=f"default: all of {', '.join(row.name for row in ROWS)}")
     parser.add_argument("--size", choices=("tiny", "base", "large"), default="base", help="LED size (default: base)")
-    parser.add_argument("--rounds", type=int, help="runs of each system (default: 3, or 1 for the slowest rows)")
+    parser.add_argument("--rounds", type=int, help="runs of each system (default: 1 or 3, by row)")
     options = parser.parse_args()
     if unknown := set(options.rows) - {row.name for row in ROWS}:
         parser.error(f"no such row: {', '.join(unknown)}")

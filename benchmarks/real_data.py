@@ -1,0 +1,78 @@
+"""Real documents of 16,384 tokens: their cached parses, their encoding, and `rstformer fit` on them."""
+
+import json
+import os
+import sys
+import tempfile
+import time
+from itertools import islice
+from pathlib import Path
+
+from benchmarks.commands import timed
+from rstformer.data.encoding import InputEncoder
+from rstformer.data.layouts import Columns, Example, find_split
+from rstformer.data.parse_cache import ParseCache
+from rstformer.discourse.builtin.parser import BuiltinParser
+from rstformer.discourse.parsing import BUILTIN, load_parser, parse
+from rstformer.hub import load_tokenizer
+from rstformer.model.modeling import backbone_config
+
+BACKBONE, TOKENS = "facebook/bart-base", 16384
+CORPORA = (("elife", "train", 2), ("multi_lexsum", "test", 4))  # the first documents that are long enough
+
+
+def long_examples(folder: Path, split: str, count: int, encoder: InputEncoder) -> list[Example]:
+    """Cut to the token limit."""
+    found = find_split(str(folder), split, Columns())
+    assert found is not None, f"{folder} has no {split} split"
+    tokenized = ((example, encoder.tokenize(example["document"])) for example in found.read())
+    cut = (example | {"document": example["document"][: t.ends[-1]]} for example, t in tokenized if t.truncated)
+    return list(islice(cut, count))
+
+
+def cache_line(example: Example, cache: ParseCache, encoder: InputEncoder) -> str:
+    text, start = example["document"], time.perf_counter()
+    cache.put(parse(text))
+    parsed = time.perf_counter()
+    stored = cache.get(text)
+    encoder.batch([encoder.source(encoder.tokenize(text), stored)])
+    encoded = time.perf_counter()
+    whole = BuiltinParser(load_parser(BUILTIN).network, kept_mass=1.0)(text)
+    kept = (stored.ldd().sum((1, 2)) / whole.ldd().sum((1, 2))).min()
+    size = cache.path(text).stat().st_size / 1e6
+    times = f"{parsed - start:.1f} s | {encoded - parsed:.2f} s"
+    return f"| {example['id']} | {len(stored.edus):,} | {size:.2f} MB | {kept:.1%} | {times} |"
+
+
+def main(data: Path, folder: Path) -> None:
+    config = backbone_config(BACKBONE)[0]
+    config.discourse = "typed"
+    encoder, cache = InputEncoder(load_tokenizer(BACKBONE), config, TOKENS), ParseCache(folder, BUILTIN)
+    examples = {name: long_examples(data / name, split, count, encoder) for name, split, count in CORPORA}
+    rows = [{"document": e["document"], "summary": e["references"]} for e in examples["elife"]]
+    for split in ("train", "validation"):
+        (folder / f"{split}.jsonl").write_text("\n".join(map(json.dumps, rows)))
+
+    load_parser(BUILTIN)
+    print("| Document | EDUs | Cache | Least mass kept in a class | Parsing | Loading and encoding |")
+    print("| --- | --- | --- | --- | --- | --- |")
+    for example in (example for listed in examples.values() for example in listed):
+        print(cache_line(example, cache, encoder), flush=True)
+
+    longest = max(len(encoder.tokenize(row["summary"][0], 512).ids) for row in rows)
+    print(f"\n| `fit`, two steps of {TOKENS:,} → up to {longest} tokens | Whole command |\n| --- | --- |")
+    settings = [f"--model.backbone={BACKBONE}", f"--data.source={folder}", f"--data.cache_dir={folder}"]
+    settings += ["--trainer.max_epochs=1", "--trainer.limit_val_batches=0"]
+    for enabled in (False, True):
+        cost = timed(
+            "fit", *settings, f"--run_dir={folder / str(enabled)}", f"--model.gradient_checkpointing={enabled}"
+        )
+        print(f"| {'With' if enabled else 'Without'} gradient checkpointing | {cost} |", flush=True)
+
+
+if __name__ == "__main__":
+    if "RSTFORMER_TEST_DATA" in os.environ:
+        with tempfile.TemporaryDirectory() as temporary:
+            main(Path(os.environ["RSTFORMER_TEST_DATA"]), Path(temporary))
+    else:
+        print("Skipping the real documents: RSTFORMER_TEST_DATA names no folder of corpora.", file=sys.stderr)
