@@ -113,7 +113,7 @@ class Encoder(LEDEncoder):
     def document(self, window: Window) -> Document:
         heads, backend = self.config.encoder_attention_heads, self.config.attention_backend
         has_kernel = window.is_token.is_cuda and self.config.d_model // heads in (16, 32, 64, 128)
-        if backend == "flex" or (backend == "auto" and has_kernel):
+        if backend == "auto" and has_kernel:
             return Document(window, FlexAttention(window, heads))
         return Document(window, TiledAttention(window))
 

@@ -126,11 +126,13 @@ def test_a_run_moves_from_ddp_to_zero3_and_back(ten_steps, single, start, tmp_pa
 
 @pytest.mark.parametrize("strategy", STRATEGIES[1:])
 def test_bfloat16_keeps_float32_master_weights(strategy, ten_steps, single, start, tmp_path):
-    """Steps of 1e-5 vanish in a bfloat16 weight of 0.3."""
+    """Steps of 1e-5 would vanish in a bfloat16 weight of 0.3: an error of 1. Rounded activations give about 0.02."""
     settings = [*ten_steps, "--trainer.precision=bf16-mixed", "--model.learning_rate=1e-5", "--trainer.max_steps=3"]
     run("fit", *settings, "--run_dir", tmp_path / "one")
     run_process(
         "fit", *settings, "--run_dir", tmp_path / "two", f"--trainer.strategy={strategy}", "--trainer.devices=2"
     )
     assert {weight.dtype for weight in weights(tmp_path / "two").values()} == {torch.float32}
-    assert max(update_errors(tmp_path / "two", tmp_path / "one", start).values()) < 0.02
+    assert max(update_errors(tmp_path / "two", tmp_path / "one", start).values()) < 0.1
+    one, two, exact = (scalars(folder, "train/loss")[0] for folder in (tmp_path / "one", tmp_path / "two", single))
+    assert abs(two - one) < abs(two - exact) / 10  # it did compute in bfloat16
