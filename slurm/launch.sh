@@ -28,7 +28,8 @@ launch() {
   while kill -0 "$step" 2>/dev/null; do wait "$step" || true; done  # a trapped signal ends `wait` early
   wait "$step" || status=$?
 
-  if [[ -n $warned && $status != 0 ]]; then
+  # The cap ends a job whose time limit is too short for any progress.
+  if [[ -n $warned && $status != 0 ]] && ((${SLURM_RESTART_COUNT:-0} < ${MAX_REQUEUES:-30})); then
     echo "Stopped before the time limit; requeueing job $SLURM_JOB_ID" >&2
     scontrol requeue "$SLURM_JOB_ID"
   fi
