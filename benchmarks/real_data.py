@@ -18,7 +18,7 @@ from rstformer.hub import load_tokenizer
 from rstformer.model.modeling import backbone_config
 
 BACKBONE, TOKENS = "facebook/bart-base", 16384
-CORPORA = (("elife", "train", 2), ("multi_lexsum", "test", 4))  # the first documents that are long enough
+CORPORA = (("elife", "train", 2), ("multi_lexsum", "test", 5))  # the first documents that are long enough
 
 
 def long_examples(folder: Path, split: str, count: int, encoder: InputEncoder) -> list[Example]:
@@ -49,7 +49,8 @@ def main(data: Path, folder: Path) -> None:
     config.discourse = "typed"
     encoder, cache = InputEncoder(load_tokenizer(BACKBONE), config, TOKENS), ParseCache(folder, BUILTIN)
     examples = {name: long_examples(data / name, split, count, encoder) for name, split, count in CORPORA}
-    rows = [{"document": e["document"], "summary": e["references"]} for e in examples["elife"]]
+    # Each summary is given twice, so that it fills all 512 tokens.
+    rows = [{"document": e["document"], "summary": " ".join(2 * e["references"])} for e in examples["elife"]]
     for split in ("train", "validation"):
         (folder / f"{split}.jsonl").write_text("\n".join(map(json.dumps, rows)))
 
@@ -59,8 +60,8 @@ def main(data: Path, folder: Path) -> None:
     for example in (example for listed in examples.values() for example in listed):
         print(cache_line(example, cache, encoder), flush=True)
 
-    longest = max(len(encoder.tokenize(row["summary"][0], 512).ids) for row in rows)
-    print(f"\n| `fit`, two steps of {TOKENS:,} → up to {longest} tokens | Whole command |\n| --- | --- |")
+    assert all(encoder.tokenize(row["summary"], 512).truncated for row in rows)
+    print(f"\n| `fit`, two steps of {TOKENS:,} → 512 tokens | Whole command |\n| --- | --- |")
     settings = [f"--model.backbone={BACKBONE}", f"--data.source={folder}", f"--data.cache_dir={folder}"]
     settings += ["--trainer.max_epochs=1", "--trainer.limit_val_batches=0"]
     for enabled in (False, True):

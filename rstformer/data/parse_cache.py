@@ -4,8 +4,10 @@ import hashlib
 import zipfile
 import zlib
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from rstformer.discourse.document import Discourse, Edges
 from rstformer.discourse.parsing import parser_identity
@@ -40,14 +42,7 @@ class ParseCache:
             "relations": np.array(relations, str),
         }
         if edges is not None:
-            # Sorted edges differ little from one to the next, and small differences compress well.
-            edges = edges.take(np.lexsort((edges.target, edges.source, edges.relation)))
-            arrays |= {
-                "source_steps": np.diff(edges.source, prepend=0).astype(np.int32),
-                "distance_steps": np.diff(edges.target - edges.source, prepend=0).astype(np.int16),
-                "relation": edges.relation,
-                "level": np.rint(_TOP_LEVEL * edges.probability ** (1 / _POWER)).astype(np.uint8),
-            }
+            arrays |= _packed(edges, len(discourse.edus))
         with replacing(self.path(discourse.text)) as partial, partial.open("wb") as file:
             np.savez_compressed(file, allow_pickle=False, **arrays)
 
@@ -61,9 +56,26 @@ class ParseCache:
             relations, edges = tuple(stored["relations"].tolist()), None
             tree = tuple(Node(i, k, j, _NUCLEARITY[n], relations[r]) for i, k, j, n, r in stored["tree"].tolist())
             if "level" in stored:
-                source, distance = (stored[name].cumsum(dtype=np.int32) for name in ("source_steps", "distance_steps"))
-                probability = (stored["level"] / np.float32(_TOP_LEVEL)) ** _POWER
-                edges = Edges(relations, source, source + distance, stored["relation"], probability)
+                edges = _unpacked(stored, relations)
             return Discourse(text, tuple((start, end) for start, end in stored["edus"].tolist()), tree, edges)
         except (ValueError, KeyError, IndexError, EOFError, zipfile.BadZipFile, zlib.error) as error:
             raise InputError(f"{path}: this cached parse is damaged; delete it and it is made again") from error
+
+
+def _packed(edges: Edges, edus: int) -> dict[str, NDArray[Any]]:
+    """A bit per possible edge and a byte per actual one. Neighbouring pairs share relations, so the bits compress."""
+    distance = edges.target - edges.source
+    reach = int(abs(distance).max(initial=0))
+    shape = (edus, 2 * reach + 1, len(edges.relations))
+    place = np.ravel_multi_index((edges.source, distance + reach, edges.relation), shape)
+    present = np.zeros(np.prod(shape), bool)
+    present[place] = True
+    level = np.rint(_TOP_LEVEL * edges.probability[place.argsort()] ** (1 / _POWER)).astype(np.uint8)
+    return {"shape": np.array(shape), "present": np.packbits(present), "level": level}
+
+
+def _unpacked(stored: dict[str, NDArray[Any]], relations: tuple[str, ...]) -> Edges:
+    shape = tuple(stored["shape"])
+    source, offset, relation = np.unravel_index(np.flatnonzero(np.unpackbits(stored["present"]).view(bool)), shape)
+    target, probability = source + offset - shape[1] // 2, (stored["level"] / np.float32(_TOP_LEVEL)) ** _POWER
+    return Edges(relations, source.astype(np.int32), target.astype(np.int32), relation.astype(np.uint8), probability)
