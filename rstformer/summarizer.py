@@ -19,7 +19,7 @@ from rstformer.model.modeling import RSTformer, backbone_config
 from rstformer.model.search import MAX_TARGET_TOKENS, Decoding
 
 log = logging.getLogger(__name__)
-PARSED_BEYOND_CUT = 50_000  # characters; what lies further past the token limit cannot shape the kept text's tree
+PARSED_BEYOND_CUT = 50_000  # characters; text further past the token limit hardly affects the kept part's parse
 
 
 class Summarizer:

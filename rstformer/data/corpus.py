@@ -27,11 +27,10 @@ def load_split(source: str, split: str, columns: Columns, cache_dir: Path) -> Da
     if found is None:
         return None
     try:
-        state = [
-            (str(path), path.stat().st_size, path.stat().st_mtime_ns, path.stat().st_ctime_ns) for path in found.files
-        ]
+        stats = [(str(path), path.stat()) for path in found.files]
     except OSError as error:
         raise InputError(f"{error.filename}: {error.strerror}") from error
+    state = [(name, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns) for name, stat in stats]
     fingerprint = hashlib.sha256(repr((CONVERSION, state, columns)).encode()).hexdigest()[:32]
     try:
         table = Dataset.from_generator(

@@ -193,9 +193,6 @@ class SummaryData(LightningDataModule):
     def test_dataloader(self) -> Iterable[Batch]:
         return self._evaluation_loader("test")
 
-    def predict_dataloader(self) -> Iterable[Batch]:
-        return self._evaluation_loader("test")
-
     def _evaluation_loader(self, split: str) -> Iterable[Batch]:
         assert self.trainer is not None
         lengths = list(self.tables[split]["characters"])

@@ -1,4 +1,4 @@
-"""A decoding cache in which no key or value is ever copied or reordered.
+"""A decoding cache in which no key or value is reordered, or copied per beam.
 
 A document's beams share one copy of its source keys. They share one store of summary keys too:
 each step appends a slot per beam, and a mask says which slots are a beam's own history.
