@@ -10,6 +10,7 @@ from collections.abc import Callable
 from typing import Any
 
 import torch
+import transformers
 from torch import Tensor
 from transformers import LEDConfig, LEDForConditionalGeneration
 
@@ -18,7 +19,7 @@ from rstformer.model.config import RSTformerConfig
 from rstformer.model.modeling import RSTformer
 from rstformer.model.search import Decoding
 from rstformer.model.window import Window, discourse_factor
-from rstformer.training.optimization import adafactor
+from rstformer.training.optimization import Adafactor, weight_groups
 
 SIZES = {"tiny": (64, 2, 4), "base": (768, 6, 12), "large": (1024, 12, 16)}  # model size, layers, heads
 WINDOW, TARGET_TOKENS, SUMMARY_TOKENS = 1024, 512, 256
@@ -80,7 +81,12 @@ def training(system: str, size: str, checkpointing: bool = False) -> Callable[[d
     model = build(system, size).train()
     if checkpointing:
         RSTformer.checkpoint_layers(model)
-    optimizer = adafactor(model, learning_rate=3e-5, weight_decay=0.1, beta1=None)
+    groups = weight_groups(model, weight_decay=0.1)
+    optimizer = (
+        transformers.Adafactor(groups, 3e-5, scale_parameter=False, relative_step=False)
+        if system == "stock"
+        else Adafactor(groups, 3e-5)
+    )
 
     def run(inputs: dict[str, Tensor], warm_up: bool) -> None:
         labels = torch.randint(4, 50_000, (1, 16 if warm_up else TARGET_TOKENS), device=DEVICE)

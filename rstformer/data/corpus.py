@@ -42,6 +42,7 @@ class Corpus:
     columns: Columns
     cache_dir: Path
     skip_incomplete: bool = False
+    test_on_validation: bool = False
 
     def tables(self, splits: Sequence[str], unlabelled: Sequence[str] = ()) -> dict[str, Dataset]:
         """Those of the splits that there are. Rows of the `unlabelled` splits need no summary."""
@@ -56,13 +57,19 @@ class Corpus:
 
     def require(self, tables: Mapping[str, Dataset], split: str) -> None:
         if split not in tables:
+            split = self._stored_as(split)
             raise InputError(
                 f"{self.source}: no {split} split (a .jsonl, .json, .csv, .tsv or .parquet file, or a folder,"
                 f" named {' or '.join(SPLIT_NAMES[split])})"
             )
 
     def _find(self, split: str) -> Split | None:
-        return find_split(self.source, split, self.columns, self.cache_dir)
+        if self.test_on_validation and split == "validation":
+            return None
+        return find_split(self.source, self._stored_as(split), self.columns, self.cache_dir)
+
+    def _stored_as(self, split: str) -> str:
+        return "validation" if self.test_on_validation and split == "test" else split
 
     def _load(self, split: str) -> Dataset | None:
         if (found := self._find(split)) is None:
@@ -91,9 +98,7 @@ class Corpus:
             if size < min(VALIDATION_SHARE * len(keys), MOST_FOR_VALIDATION):
                 held_out.add(key)
                 size += repeats[key]
-        log.info(
-            "%s has no validation split, so %d of its %d training documents serve as one.", self.source, size, len(keys)
-        )
+        log.info("%s: %d of its %d training documents serve as the validation split.", self.source, size, len(keys))
         kept, carved = ([row for row, key in enumerate(keys) if (key in held_out) == side] for side in (False, True))
         return train.select(kept, keep_in_memory=True), train.select(carved, keep_in_memory=True)
 

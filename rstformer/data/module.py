@@ -90,6 +90,7 @@ class SummaryData(LightningDataModule):
         document_column: str | None = None,
         summary_column: str | None = None,
         skip_incomplete: bool = False,
+        test_on_validation: bool = False,
         max_source_tokens: int = 16384,
         selection: Selection | None = None,
         max_target_tokens: int = MAX_TARGET_TOKENS,
@@ -110,6 +111,7 @@ class SummaryData(LightningDataModule):
             summary_column: The column of the summary, if not the corpus's usual one ("summary" in a folder).
                 Either may be several, with commas between.
             skip_incomplete: Leave out rows with no text or no summary, and list their ids; else they are an error.
+            test_on_validation: Test on the corpus's validation split, and carve another from its training split.
             max_source_tokens: The most that the model reads of a document.
             selection: What is kept of a longer one. By default as the weights were trained, else by salience.
             max_target_tokens: Summaries are cut at, and decoded up to, this many tokens.
@@ -132,7 +134,8 @@ class SummaryData(LightningDataModule):
         self.source, self.selection, self.parser = source, selection, parser
         self.max_source_tokens, self.max_target_tokens = max_source_tokens, max_target_tokens
         self.batch_size, self.global_batch_size, self.eval_batch_size = batch_size, global_batch_size, eval_batch_size
-        self.corpus = Corpus(source, Columns(document_column, summary_column), cache_folder(cache_dir), skip_incomplete)
+        columns = Columns(document_column, summary_column)
+        self.corpus = Corpus(source, columns, cache_folder(cache_dir), skip_incomplete, test_on_validation)
         self._cache = ParseCache(self.corpus.cache_dir, parser)
         self.num_workers = num_workers
         self.tables: dict[str, Dataset] = {}

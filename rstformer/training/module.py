@@ -14,7 +14,7 @@ from rstformer.errors import InputError
 from rstformer.model.modeling import RSTformer
 from rstformer.model.search import Decoding
 from rstformer.model.sublayers import token_losses
-from rstformer.training.optimization import adafactor, noisy_tune
+from rstformer.training.optimization import Adafactor, noisy_tune, weight_groups
 
 
 class Result(NamedTuple):
@@ -120,7 +120,7 @@ class SummaryModule(LightningModule):
         return getattr(self.trainer.strategy, "whole_model", None) or self.model
 
     def configure_optimizers(self) -> Any:
-        optimizer = adafactor(self.model, self.learning_rate, self.weight_decay, self.beta1)
+        optimizer = Adafactor(weight_groups(self.model, self.weight_decay), self.learning_rate, self.beta1)
         schedule = get_cosine_schedule_with_warmup(optimizer, self.warmup_steps, self.total_steps)
         return {"optimizer": optimizer, "lr_scheduler": {"scheduler": schedule, "interval": "step"}}
 
