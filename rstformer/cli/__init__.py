@@ -6,7 +6,7 @@ import logging
 import os
 import sys
 
-from rstformer.cli import documents, extractive, results
+from rstformer.cli import documents, extractive, results, study
 from rstformer.errors import InputError
 
 log = logging.getLogger("rstformer")
@@ -46,6 +46,7 @@ def _parser() -> argparse.ArgumentParser:
     documents.add_commands(commands)
     for name, purpose in _LIGHTNING_COMMANDS.items():
         commands.add_parser(name, help=purpose)
+    study.add_commands(commands)
     results.add_commands(commands)
     extractive.add_commands(commands)
     return parser

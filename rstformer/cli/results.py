@@ -34,6 +34,9 @@ def add_commands(commands: Any) -> None:
     add_page_option(command)
     command.add_argument("--baselines", default="full,lead3,leadk,extractive", help="or none; default: %(default)s")
     command.add_argument("--scorer", type=Path, action="append", default=[], help="add your extractive scorer's folder")
+    command.add_argument(
+        "--compare", action="append", default=[], metavar="SYSTEM:CONTROL", help="default: each against no discourse"
+    )
     _add_metric_options(command, "all")
 
     _add_metric_options(add_command(commands, "fetch", fetch), "all")
@@ -53,7 +56,8 @@ def add_commands(commands: Any) -> None:
 
 
 def _add_systems(command: ArgumentParser) -> None:
-    command.add_argument("systems", type=Path, nargs="+", metavar="RUN_DIR", help="a tested run, or a file for `score`")
+    kinds = "a tested run, a folder of runs named seed-N, or a file for `score`"
+    command.add_argument("systems", type=Path, nargs="+", metavar="RUN_DIR", help=kinds)
     command.add_argument("--split", choices=("test", "validation"), default="test", help="default: test")
 
 
@@ -105,10 +109,12 @@ def report(options: Namespace) -> None:
     from rstformer.evaluation.systems import line_up
 
     target, scorer, baselines = page_target(options, "report"), _scorer(options), _baselines(options)
-    result = Report(line_up(options.systems, options.split), baselines, scorer)
+    result = Report(line_up(options.systems, options.split), baselines, scorer, options.compare)
     write_page(result.page(), target, [*result.tables, result.documents_table()])
-    log.info("\n%s", next(table for table in result.tables if table.name == "table2").markdown())
-    for scored in result.systems:
+    for table in result.tables:
+        if table.name in ("table2", "table3"):
+            log.info("\n%s", table.markdown())
+    for scored in result.runs:
         if run := scored.system.run_dir:
             try:
                 _record(run, options.split, result.summary(scored), scorer.provenance())

@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
 from importlib.metadata import version
 from typing import Any
 
@@ -10,16 +9,18 @@ import numpy as np
 
 from rstformer.errors import InputError
 from rstformer.evaluation import published
-from rstformer.evaluation.metrics.base import Item, Scores
+from rstformer.evaluation.metrics.base import Item
+from rstformer.evaluation.pooling import Scored, pooled, with_losses
 from rstformer.evaluation.scoring import Scorer, mean_of
 from rstformer.evaluation.significance import RESAMPLES, compare, interval
-from rstformer.evaluation.systems import System, derived
+from rstformer.evaluation.systems import System, comparison, derived
 from rstformer.pages import render
 from rstformer.pages.figures import Chart
 from rstformer.pages.table import Cell, Number, Table
 
 log = logging.getLogger(__name__)
 HEADINGS = {
+    "loss": "Loss",
     "rouge1": "ROUGE-1",
     "rouge2": "ROUGE-2",
     "rougeL": "ROUGE-L",
@@ -27,26 +28,26 @@ HEADINGS = {
     "bertscore": "BERTScore",
     "meteor": "METEOR",
 }
+LOSS_DIGITS = 4  # variants differ by thousandths
 ABLATIONS = ("ldd_only", "random", "one_best")
 REFERENCE = "Reference"
 ALIGNMENT_BINS = 10
 
 
-@dataclass
-class Scored:
-    system: System
-    scores: list[Scores]
-
-    @property
-    def variant(self) -> str | None:
-        return self.system.settings.get("discourse")
-
-
 class Report:
     def __init__(
-        self, systems: Sequence[System], baselines: Mapping[str, Callable[[Item], str]], scorer: Scorer
+        self,
+        systems: Sequence[System],
+        baselines: Mapping[str, Callable[[Item], str]],
+        scorer: Scorer,
+        comparisons: Sequence[str] = (),
     ) -> None:
-        """`systems` are lined up. The first run without discourse is the one to beat, or else the first system."""
+        """`systems` are lined up. The first one without discourse is the one to beat, or else the first system.
+
+        `comparisons` are the SYSTEM:CONTROL pairs for the table of differences; by default each against that one.
+        """
+        names = [*baselines, *dict.fromkeys(system.seed_of or system.name for system in systems)]
+        self.pairs = [comparison(text, names) for text in comparisons]
         self.scorer, self.first, self.warnings = scorer, systems[0], list[str]()
         trivial = []
         for name, predict in baselines.items():
@@ -58,7 +59,8 @@ class Report:
                 log.warning("%s is not computed: %s", name, error)
                 self.warnings.append(f"{name} is not computed: {error}.")
         self.baselines = self._scored(trivial, ("rouge", "bertscore", "meteor"))
-        self.systems = self._scored(systems)
+        self.runs = with_losses(self._scored(systems))
+        self.systems = pooled(self.runs)
         reference = derived(REFERENCE, self.first, lambda item: item.references[0])
         (self.reference,) = self._scored([reference], ("novelty", "alignment", "fragments"))
         self.control = next((scored for scored in self.systems if scored.variant == "none"), self.systems[0])
@@ -82,6 +84,8 @@ class Report:
         ablations = [scored for scored in self.systems if scored.variant in ABLATIONS and scored is not self.control]
         main = [scored for scored in self.systems if not any(scored is other for other in ablations)]
         note = f"Means over {len(self.first.items)} documents, with 95% bootstrap intervals ({RESAMPLES:,} resamples)."
+        if len(self.runs) > len(self.systems):
+            note += " A document's score is the mean over its system's seeds, and Empty is their sum."
         if len(self.systems) > 1:
             note += (
                 f" † and ‡: differs from {self.control.system.name}, in either direction, at p < 0.05 by the paired"
@@ -121,26 +125,31 @@ class Report:
         cells: list[Cell] = [scored.system.name]
         is_rival = any(scored is other for other in self.systems) and scored is not self.control
         for key in HEADINGS:
-            if key in scored.scores[0] and key in self.control.scores[0]:
-                mean, *bounds = interval(values := _column(scored, key))
-                marks = compare(values, _column(self.control, key)).marks if is_rival else ""
-                cells.append(Number(mean, 2, (bounds[0], bounds[1]), marks))
+            if key in scored.scores[0]:
+                mean, *bounds = interval(values := scored.column(key))
+                is_tested = is_rival and key in self.control.scores[0]
+                marks = compare(values, self.control.column(key)).marks if is_tested else ""
+                cells.append(Number(mean, _digits(key), (bounds[0], bounds[1]), marks))
             else:
                 cells.append(None)
-        return [*cells, Number(self.summary(scored)["empty_predictions"], 0)]
+        empty = sum(self.summary(run)["empty_predictions"] for run in scored.seeds.values() or [scored])
+        return [*cells, Number(empty, 0)]
 
     def _differences(self) -> Table:
+        named = {scored.system.name: scored for scored in [*self.baselines, *self.systems]}
+        pairs = [(named[one], named[other]) for one, other in self.pairs if one in named and other in named]
+        pairs = pairs if self.pairs else [(each, self.control) for each in self.systems if each is not self.control]
         rows: list[list[Cell]] = []
-        for scored in self.systems:
+        for scored, control in pairs:
             for key, heading in (HEADINGS | {"summac_zs": "SummaC-ZS", "summac_conv": "SummaC-Conv"}).items():
-                if scored is not self.control and key in scored.scores[0]:
-                    (mean, low, high), t_test, ks = compare(_column(scored, key), _column(self.control, key))
-                    rows.append(
-                        [scored.system.name, heading, Number(mean, 2, (low, high)), Number(t_test, 4), Number(ks, 4)]
-                    )
-        columns = ["System", "Metric", "Difference", "p (paired t)", "p (Kolmogorov-Smirnov)"]
-        note = "Intervals resample documents, so they leave out the variation between training seeds."
-        return Table("differences", f"Differences from {self.control.system.name}", columns, rows, note)
+                if key in scored.scores[0] and key in control.scores[0]:
+                    (mean, low, high), t_test, ks = compare(scored.column(key), control.column(key))
+                    by_seed = ", ".join(f"{each:.{_digits(key)}f}" for each in scored.gains_by_seed(control, key))
+                    numbers = Number(mean, _digits(key), (low, high)), Number(t_test, 4), Number(ks, 4)
+                    rows.append([scored.system.name, control.system.name, heading, *numbers, by_seed or None])
+        columns = ["System", "Against", "Metric", "Difference", "p (paired t)", "p (Kolmogorov-Smirnov)", "By seed"]
+        note = "Intervals resample documents, so they leave out the variation between seeds, which By seed shows."
+        return Table("differences", "Paired differences", columns, rows, note)
 
     def _published(self) -> Table:
         ours = {scored.variant or scored.system.name: scored for scored in reversed([*self.baselines, *self.systems])}
@@ -164,7 +173,7 @@ class Report:
 
     def _settings(self) -> Table:
         rows = [[name, settings] for name, settings in self.scorer.provenance()["metrics"].items()]
-        for scored in self.systems:
+        for scored in self.runs:
             if settings := scored.system.settings:
                 rows.append(
                     [scored.system.name, "; ".join(f"{key} = {_brief(value)}" for key, value in settings.items())]
@@ -194,11 +203,11 @@ class Report:
 
     def documents_table(self) -> Table:
         """Every score of every summary."""
-        keys = [key for key in self.summary(self.control) if key in self.control.scores[0]]
+        keys = [key for key in ("loss", *self.summary(self.control)) if key in self.control.scores[0]]
         rows = [
-            [scored.system.name, name, *(None if each[k] is None else Number(each[k]) for k in keys), item.prediction]
-            for scored in self.systems
-            for (name, item), each in zip(scored.system.items.items(), scored.scores, strict=True)
+            [run.system.name, name, *(None if each.get(k) is None else Number(each[k]) for k in keys), item.prediction]
+            for run in self.runs
+            for (name, item), each in zip(run.system.items.items(), run.scores, strict=True)
         ]
         return Table("documents", "", ["System", "id", *keys, "Prediction"], rows)
 
@@ -206,7 +215,7 @@ class Report:
         documents = {}
         for index, (name, item) in enumerate(self.first.items.items()):
             documents[name] = [(REFERENCE, "", text) for text in item.references]
-            for scored in self.systems:
+            for scored in self.runs:
                 each = scored.scores[index]
                 line = " · ".join(f"{heading} {each[key]:.1f}" for key, heading in HEADINGS.items() if key in each)
                 documents[name].append((scored.system.name, line, scored.system.items[name].prediction))
@@ -221,13 +230,13 @@ class Report:
         )
 
 
-def _column(scored: Scored, key: str) -> list[float]:
-    return [each[key] for each in scored.scores]
+def _digits(key: str) -> int:
+    return LOSS_DIGITS if key == "loss" else 2
 
 
 def _bars(chart: Chart, systems: Sequence[Scored], headings: Mapping[str, str], axis: str) -> None:
     if keys := [key for key in headings if key in systems[0].scores[0]]:
-        means = {scored.system.name: [float(np.mean(_column(scored, key))) for key in keys] for scored in systems}
+        means = {scored.system.name: [float(np.mean(scored.column(key))) for key in keys] for scored in systems}
         chart.bars([headings[key] for key in keys], means, axis)
 
 

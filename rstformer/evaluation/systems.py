@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
+from itertools import permutations
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,7 @@ from rstformer.tables import read_rows
 from rstformer.text import BETWEEN_SOURCES
 
 PREDICTIONS, SCORES = "predictions.jsonl", "scores.json"
+SEED_PREFIX = "seed-"
 
 
 @dataclass
@@ -25,24 +27,39 @@ class System:
     settings: dict[str, Any] = field(default_factory=dict)
     """How a run decoded; empty for any other system."""
     run_dir: Path | None = None
+    losses: dict[str, float] = field(default_factory=dict)
+    """A run's loss per token of each document's first reference."""
+    seed_of: str | None = None
+    """The system that this run is one seed of."""
 
 
 def read_system(path: Path, split: str = "test") -> System:
     """`path` is a run folder, or a file with `prediction`, `reference` (which may be a list), `id` and `source`."""
     if not path.is_dir():
-        return System(path.parent.name if path.name == PREDICTIONS else path.stem, _items(path))
+        return System(path.parent.name if path.name == PREDICTIONS else path.stem, _items(path)[0])
     if not (path / split / SCORES).is_file():
         command = "test" if split == "test" else "validate"
         raise InputError(
             f"{path}: it has no {split} predictions; make them with `rstformer {command} --run_dir {path}`"
         )
-    scores = read_json(path / split / SCORES)
-    facts = {name: scores[name] for name in ("loss", "truncated_share", "unparsed_share")}
-    return System(path.resolve().name, _items(path / split / PREDICTIONS), scores["settings"] | facts, path)
+    scores, (items, losses) = read_json(path / split / SCORES), _items(path / split / PREDICTIONS)
+    facts = {name: scores[name] for name in ("truncated_share", "unparsed_share")}
+    return System(path.resolve().name, items, scores["settings"] | facts, path, losses)
 
 
-def _items(path: Path) -> dict[str, Item]:
-    items, places = {}, dict[str, str]()
+def _read_seeds(path: Path, split: str) -> list[System]:
+    """One system, or each run of a folder of runs named seed-N."""
+    runs = [read_system(run, split) for run in sorted(path.glob(f"{SEED_PREFIX}*/"))]
+    for run in runs:
+        run.seed_of = path.resolve().name
+        if differing := [k for k, v in runs[0].settings.items() if k != "weights" and run.settings.get(k) != v]:
+            raise InputError(f"{run.run_dir} and {runs[0].run_dir} differ in {differing[0]}, not only in their seed")
+    return runs or [read_system(path, split)]
+
+
+def _items(path: Path) -> tuple[dict[str, Item], dict[str, float]]:
+    """By id: the documents, and their losses where the file has them."""
+    items, losses, places = {}, {}, dict[str, str]()
     rows = read_rows(path, "prediction")
     for number, row in enumerate(rows, 1):
         name = row.id
@@ -59,16 +76,20 @@ def _items(path: Path) -> dict[str, Item]:
         items[name] = Item(
             " ".join(row.texts("prediction")), row.texts("reference"), BETWEEN_SOURCES.join(parts), parts
         )
+        if "loss" in row and isinstance(row["loss"], float):
+            losses[name] = row["loss"]
     if not items:
         raise InputError(f"{path}: it has no rows")
-    return items
+    return items, losses
 
 
 def line_up(paths: Sequence[Path], split: str) -> list[System]:
     """The systems, with distinct names and their documents in one order. A source need be in only one of them."""
-    systems = [read_system(path, split) for path in paths]
-    first, names = systems[0].items, [system.name for system in systems]
-    for path, system in zip(paths, systems, strict=True):
+    _refuse([str(path) for path in paths if list(paths).count(path) > 1], "given more than once")
+    found = [(path, _read_seeds(path, split)) for path in paths]
+    systems = [system for _, runs in found for system in runs]
+    first, names = systems[0].items, [runs[0].seed_of or runs[0].name for _, runs in found]
+    for path, system in ((path, system) for path, runs in found for system in runs):
         ids = system.items.keys()
         _refuse(first.keys() - ids, f"{path} lacks ids that {paths[0]} has")
         _refuse(ids - first.keys(), f"{path} has ids that {paths[0]} lacks")
@@ -76,9 +97,9 @@ def line_up(paths: Sequence[Path], split: str) -> list[System]:
             name for name in ids if _spaceless(system.items[name].references) != _spaceless(first[name].references)
         ]
         _refuse(differing, f"{path} and {paths[0]} have different references under the ids")
-        if names.count(system.name) > 1:
-            system.name = str(path)
-    _refuse([str(path) for path in paths if list(paths).count(path) > 1], "given more than once")
+        name = system.seed_of or system.name
+        name = str(path) if names.count(name) > 1 else name
+        system.name, system.seed_of = (f"{name}/{system.name}", name) if system.seed_of else (name, None)
     shared = {}
     for name, item in first.items():
         sourced = [system.items[name] for system in systems if system.items[name].source]
@@ -94,6 +115,14 @@ def derived(name: str, like: System, predict: Callable[[Item], str]) -> System:
     """A system that makes its predictions from another's documents."""
     items = tqdm(like.items.items(), name, unit="document", delay=3)
     return System(name, {key: item._replace(prediction=predict(item)) for key, item in items})
+
+
+def comparison(text: str, names: Sequence[str]) -> tuple[str, str]:
+    """SYSTEM:CONTROL as two of the names."""
+    for pair in permutations(names, 2):
+        if ":".join(pair) == text:
+            return pair
+    raise InputError(f"the comparison {text!r} is not SYSTEM:CONTROL for two of {', '.join(names)}")
 
 
 def _spaceless(texts: Iterable[str]) -> str:

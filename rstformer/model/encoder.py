@@ -19,7 +19,7 @@ from rstformer.model.window import Window, discourse_factor
 
 class Document(NamedTuple):
     window: Window
-    attend: Callable[[Tensor, Tensor, Tensor], Tensor]
+    attend: Callable[..., Tensor]
     """softmax(S * (offset + LDD)) V within the window."""
 
 
@@ -28,7 +28,8 @@ class SelfAttention(LEDEncoderSelfAttention):
         """[T, D] -> [T, D]"""
         heads = (self.num_heads, self.head_dim)
         query, key, value = (project(states).unflatten(1, heads) for project in (self.query, self.key, self.value))
-        local = document.attend(query, key, value)
+        gains = [1 + self.gain] if hasattr(self, "gain") else []
+        local = document.attend(query, key, value, *gains)
         rows = self._global_rows(states, document.window).to(local.dtype)
         return local.index_copy(0, document.window.global_positions, rows).flatten(1)
 
@@ -113,7 +114,7 @@ class Encoder(LEDEncoder):
     def document(self, window: Window) -> Document:
         heads, backend = self.config.encoder_attention_heads, self.config.attention_backend
         has_kernel = window.is_token.is_cuda and self.config.d_model // heads in (16, 32, 64, 128)
-        if backend == "auto" and has_kernel:
+        if backend == "auto" and has_kernel and self.config.discourse != "gain":
             return Document(window, FlexAttention(window, heads))
         return Document(window, TiledAttention(window))
 

@@ -57,6 +57,8 @@ class RSTformer(LEDForConditionalGeneration):
         # The library builds and names the weights; only the forward methods are ours.
         for module in self.modules():
             module.__class__ = _OURS.get(type(module), type(module))
+            if isinstance(module, SelfAttention) and config.discourse == "gain":
+                module.gain = torch.nn.Parameter(torch.zeros(module.num_heads))  # g - 1
         for module in (*self.led.decoder.modules(), self.lm_head):
             if type(module) is torch.nn.Linear:
                 module.__class__ = DecodingLinear
@@ -76,6 +78,9 @@ class RSTformer(LEDForConditionalGeneration):
             return super().from_pretrained(name, config=config, **options)
         bart = BartForConditionalGeneration.from_pretrained(name, **options)
         weights = stretched_weights(bart.state_dict(), config.max_encoder_position_embeddings)
+        for layer in range(config.encoder_layers if config.discourse == "gain" else 0):
+            name = f"led.encoder.layers.{layer}.self_attn.longformer_self_attn.gain"
+            weights[name] = torch.zeros(config.encoder_attention_heads)
         return cls.from_weights(config, weights, bart.generation_config)
 
     @classmethod

@@ -41,12 +41,16 @@ log = logging.getLogger(__name__)
 _RESULT_NAMES = {"validate": "validation", "test": "test", "predict": "predict"}
 
 
-def run(command: str, arguments: list[str]) -> None:
-    # Lightning's advertisements and hints would bury the few lines that matter.
+def quiet_lightning() -> None:
+    """Its advertisements and hints would bury the few lines that matter."""
     for name in ("lightning.pytorch", "lightning.fabric"):
         logging.getLogger(name).setLevel(logging.WARNING)
     warnings.filterwarnings("ignore", category=PossibleUserWarning)
     warnings.filterwarnings("ignore", message=".*LeafSpec")
+
+
+def run(command: str, arguments: list[str]) -> None:
+    quiet_lightning()
     job = Job(Settings(command, arguments))
     try:
         with redirect_stdout(sys.stderr):  # Lightning's progress bars write to standard output
@@ -128,10 +132,9 @@ class Job:
         trainer = self._trainer([evaluation])
         if self.from_run:
             weights, description = self.run.trained_weights()
-            model = RSTformer.from_weights(self.config, weights, self.decoding)
             files = [self.run.best if self.run.best.is_file() else self.run.last]
         else:
-            model, description = self._backbone(), f"{self.module.backbone} as it is ({self.run.path} holds no run)"
+            description = f"{self.module.backbone} as it is ({self.run.path} holds no run)"
             files = sorted(Path(self.module.backbone).glob("*.*"))
         log.info("Weights: %s", description)
         evaluation.settings = {
@@ -155,6 +158,7 @@ class Job:
         if done:
             log.info("%d of %d documents are already decoded.", len(done), len(table))
         if len(done) < len(table):
+            model = RSTformer.from_weights(self.config, weights, self.decoding) if self.from_run else self._backbone()
             self.module.attach(model, self.encoder, self.seed)
             self._parse_missing(trainer)
             (trainer.validate if name == "validation" else trainer.test)(self.module, self.data, verbose=False)
@@ -205,6 +209,8 @@ class Job:
         plugins = [AtomicCheckpointIO(), *_listed(options["plugins"])]
         if SLURMEnvironment.detect():
             plugins.append(SLURMEnvironment(auto_requeue=False))  # its requeueing saves inside a signal handler
+        if self.command != "fit" and options["limit_val_batches"] == 0:
+            options["limit_val_batches"] = None  # it turns off validation in training, not the command
         if options["logger"] in (None, True):
             folder = _RESULT_NAMES.get(self.command, "")  # later evaluations stay out of the training curves
             options["logger"] = TensorBoardLogger(self.run.path, "tensorboard", folder, default_hp_metric=False)

@@ -77,7 +77,7 @@ class Evaluation(Callback):
             items = [Item(result.prediction, row["references"]) for row, result in zip(rows, results, strict=True)]
             scores = scorer.summary(items, scorer(items)) | scores
             scores["empty_share"] = scores["empty_predictions"] / len(rows)
-            scores["loss"] = sum(result.loss for result in results) / sum(result.target_tokens for result in results)
+            scores["loss"] = fmean(result.mean_loss for result in results)
             self._log(trainer, scores, rows, results)
         if self.folder is not None:
             scores["settings"] = self.settings
@@ -103,7 +103,8 @@ class Evaluation(Callback):
 def _line(row: dict[str, Any], result: Result) -> dict[str, Any]:
     """In the columns that `rstformer score` reads."""
     reference, source = (texts[0] if len(texts) == 1 else texts for texts in (row["references"], row["sources"]))
-    return {"id": row["id"], "prediction": result.prediction, "reference": reference, "source": source}
+    line = {"id": row["id"], "prediction": result.prediction, "reference": reference, "source": source}
+    return line | {"loss": result.mean_loss} if row["references"] else line
 
 
 def _side_by_side(name: str, prediction: str, reference: str) -> str:

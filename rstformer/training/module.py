@@ -27,6 +27,10 @@ class Result(NamedTuple):
     truncated: bool
     unparsed: bool
 
+    @property
+    def mean_loss(self) -> float:
+        return self.loss / self.target_tokens
+
 
 class SummaryModule(LightningModule):
     def __init__(

@@ -23,7 +23,11 @@ def noisy_tune(model: nn.Module, strength: float, seed: int) -> None:
 
 def weight_groups(model: nn.Module, weight_decay: float) -> list[dict[str, Any]]:
     """One group per weight: DeepSpeed flattens each group, and Adafactor needs every matrix's own shape."""
-    return [{"params": [w], "weight_decay": weight_decay if w.ndim > 1 else 0.0} for w in model.parameters()]
+    return [
+        {"params": [w], "weight_decay": weight_decay if w.ndim > 1 else 0.0}
+        | ({"lr": 0.05} if name.endswith(".gain") else {})  # at the weights' rate a gain could move by only 0.01
+        for name, w in model.named_parameters()
+    ]
 
 
 class Adafactor(torch.optim.Optimizer):

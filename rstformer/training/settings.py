@@ -40,14 +40,15 @@ _FIXED_TRAINER = (
 )
 
 
+def bundled(name: str) -> str:
+    """`experiments/NAME.yaml` means the package's own copy, where the working folder has no such file."""
+    own = EXPERIMENTS / name.removeprefix("experiments/")
+    return str(own) if name.startswith("experiments/") and not Path(name).exists() and own.is_file() else name
+
+
 def _with_bundled_configs(arguments: list[str]) -> list[str]:
-    """`--config experiments/NAME.yaml` means the package's own copy, where the working folder has no such file."""
     split = [part for text in arguments for part in (text.split("=", 1) if text.startswith("--config=") else [text])]
-    for index, (option, name) in enumerate(pairwise(split), 1):
-        if option == "--config" and name.startswith("experiments/") and not Path(name).exists():
-            bundled = EXPERIMENTS / name.removeprefix("experiments/")
-            split[index] = str(bundled) if bundled.is_file() else name
-    return split
+    return [bundled(text) if option == "--config" else text for option, text in pairwise(["", *split])]
 
 
 class Settings(LightningCLI):
