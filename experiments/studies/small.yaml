@@ -63,5 +63,5 @@ elife:
     one_best: {model.discourse: one_best}
     typed: {model.discourse: typed}
   seeds: [1]
-  compare: ["typed:none", "one_best:none", "typed:one_best"]
+  compare: ["typed:none", "one_best:none", "typed:one_best", "typed:Lead-K", "typed:Extractive"]
   report: {metrics: rouge, baselines: "lead3,leadk,extractive"}

@@ -2,7 +2,7 @@
 
 import json
 import logging
-from argparse import ArgumentParser, Namespace
+from argparse import ArgumentError, ArgumentParser, Namespace
 from collections.abc import Callable
 from dataclasses import fields
 from pathlib import Path
@@ -29,16 +29,7 @@ def add_commands(commands: Any) -> None:
     command.add_argument("file", type=Path, metavar="FILE", help="rows of id, source, reference and prediction")
     _add_metric_options(command, "rouge")
 
-    command = add_command(commands, "report", report)
-    _add_systems(command)
-    add_page_option(command)
-    command.add_argument("--baselines", default="full,lead3,leadk,extractive", help="or none; default: %(default)s")
-    command.add_argument("--scorer", type=Path, action="append", default=[], help="add your extractive scorer's folder")
-    command.add_argument(
-        "--compare", action="append", default=[], metavar="SYSTEM:CONTROL", help="default: each against no discourse"
-    )
-    _add_metric_options(command, "all")
-
+    _add_report_options(add_command(commands, "report", report))
     _add_metric_options(add_command(commands, "fetch", fetch), "all")
 
     command = add_command(commands, "rate", rate)
@@ -53,6 +44,17 @@ def add_commands(commands: Any) -> None:
     command = add_command(commands, "tally", tally)
     command.add_argument("kit", type=Path, metavar="DIR", help="the folder that `rate` wrote")
     command.add_argument("files", type=Path, nargs="+", metavar="FILE", help="the files that the raters sent back")
+
+
+def _add_report_options(command: ArgumentParser) -> None:
+    _add_systems(command)
+    add_page_option(command)
+    command.add_argument("--baselines", default="full,lead3,leadk,extractive", help="or none; default: %(default)s")
+    command.add_argument("--scorer", type=Path, action="append", default=[], help="add your extractive scorer's folder")
+    command.add_argument(
+        "--compare", action="append", default=[], metavar="SYSTEM:CONTROL", help="default: each against no discourse"
+    )
+    _add_metric_options(command, "all")
 
 
 def _add_systems(command: ArgumentParser) -> None:
@@ -120,6 +122,24 @@ def report(options: Namespace) -> None:
                 _record(run, options.split, result.summary(scored), scorer.provenance())
             except OSError as error:
                 log.warning("%s: its scores are in the report alone (%s)", run, error.strerror)
+
+
+def check_report(arguments: list[str]) -> None:
+    """Refuse faulty options of a report whose runs do not exist yet."""
+    from rstformer.evaluation.systems import comparison
+
+    parser = ArgumentParser(exit_on_error=False)
+    _add_report_options(parser)
+    try:
+        options, unknown = parser.parse_known_args(arguments)
+    except ArgumentError as error:
+        raise InputError(str(error)) from error
+    if unknown:
+        raise InputError(f"there is no option {unknown[0]}")
+    _scorer(options)
+    names = [*_baselines(options), *(path.name for path in options.systems)]
+    for pair in options.compare:
+        comparison(pair, names)
 
 
 def _record(run: Path, split: str, means: dict[str, Any], provenance: dict[str, Any]) -> None:

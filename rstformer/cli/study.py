@@ -6,6 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from rstformer.cli.options import add_command, count
+from rstformer.cli.results import check_report
+from rstformer.files import naming
 
 
 def add_commands(commands: Any) -> None:
@@ -35,6 +37,9 @@ def study(options: Namespace) -> None:
 
     quiet_lightning()
     plans = read_study(options.file, options.stage, options.out or Path("runs") / options.file.stem, options.set)
+    for plan in plans:
+        with naming(f"{options.file}: stage {plan.folder.name}: report"):
+            check_report(plan.report)
     if options.slurm:
         submit(plans)
         return

@@ -66,6 +66,7 @@ class Report:
         self.control = next((scored for scored in self.systems if scored.variant == "none"), self.systems[0])
         self.corpus: str | None = self.first.settings.get("corpus")
         self.warnings += [f"{name} is not computed: {reason}." for name, reason in scorer.not_computed.items()]
+        self.headings = {key: text for key, text in HEADINGS.items() if any(key in s.scores[0] for s in self.systems)}
         self.tables = [table for table in self._tables() if table.rows]
 
     def _scored(self, systems: Sequence[System], only: Sequence[str] | None = None) -> list[Scored]:
@@ -91,7 +92,7 @@ class Report:
                 f" † and ‡: differs from {self.control.system.name}, in either direction, at p < 0.05 by the paired"
                 " t-test and by the Kolmogorov-Smirnov test; not corrected for multiple comparisons."
             )
-        columns = ["System", *HEADINGS.values(), "Empty"]
+        columns = ["System", *self.headings.values(), "Empty"]
         controlled = [self.control, *ablations] if ablations else []
         return [
             self._statistics(),
@@ -124,7 +125,7 @@ class Report:
     def _row(self, scored: Scored) -> list[Cell]:
         cells: list[Cell] = [scored.system.name]
         is_rival = any(scored is other for other in self.systems) and scored is not self.control
-        for key in HEADINGS:
+        for key in self.headings:
             if key in scored.scores[0]:
                 mean, *bounds = interval(values := scored.column(key))
                 is_tested = is_rival and key in self.control.scores[0]

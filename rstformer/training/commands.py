@@ -15,7 +15,7 @@ from typing import Any
 
 import torch
 from lightning import Callback, Trainer
-from lightning.pytorch.callbacks import EarlyStopping, TQDMProgressBar
+from lightning.pytorch.callbacks import EarlyStopping
 from lightning.pytorch.loggers import TensorBoardLogger
 from lightning.pytorch.plugins.environments import SLURMEnvironment
 from lightning.pytorch.utilities.exceptions import MisconfigurationException, SIGTERMException
@@ -33,7 +33,7 @@ from rstformer.model.modeling import UNSUPPORTED_DROPOUT, RSTformer, backbone_co
 from rstformer.tables import read_rows
 from rstformer.training.checkpoints import AtomicCheckpointIO, BestCheckpoint, LastCheckpoint
 from rstformer.training.evaluation import SELECTION_METRIC, Evaluation
-from rstformer.training.monitor import Monitor
+from rstformer.training.monitor import Monitor, ProgressBar
 from rstformer.training.settings import Settings
 from rstformer.training.strategies import with_strategy
 
@@ -215,7 +215,7 @@ class Job:
             folder = _RESULT_NAMES.get(self.command, "")  # later evaluations stay out of the training curves
             options["logger"] = TensorBoardLogger(self.run.path, "tensorboard", folder, default_hp_metric=False)
         if options["enable_progress_bar"] is not False:
-            callbacks = [*callbacks, TQDMProgressBar(refresh_rate=1 if sys.stderr.isatty() else 10)]
+            callbacks = [*callbacks, ProgressBar(refresh_rate=1 if sys.stderr.isatty() else 10)]
         options |= {
             "callbacks": [*callbacks, *_listed(options["callbacks"])],
             "plugins": plugins,

@@ -3,10 +3,11 @@
 import logging
 import os
 import shlex
-import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from subprocess import Popen
+from subprocess import run as run_process
 from threading import Lock
 
 import torch
@@ -22,7 +23,8 @@ class LocalStudy:
     """Each command gets a process of its own, which returns all its memory."""
 
     def __init__(self, jobs: int) -> None:
-        self.jobs, self._processes = jobs, list[subprocess.Popen[bytes]]()
+        self.jobs = jobs
+        self._processes: list[Popen[bytes]] = []
         self._environment = {"OMP_NUM_THREADS": str(max(1, torch.get_num_threads() // jobs))} | dict(os.environ)
         self._starting, self._stopped = Lock(), False
 
@@ -55,7 +57,7 @@ class LocalStudy:
             with (folder / LOG).open("a", encoding="utf-8") as output:
                 print(f"$ {shlex.join(['rstformer', command, *arguments])}", file=output, flush=True)
                 call = [sys.executable, "-m", "rstformer", command, *arguments]
-                process = subprocess.Popen(call, stdout=output, stderr=output, env=self._environment)
+                process = Popen(call, stdout=output, stderr=output, env=self._environment)
             self._processes.append(process)
         if not process.wait() or self._stopped:
             return None
@@ -87,7 +89,7 @@ def submit(plans: list[Plan]) -> None:
 def _sbatch(variable: str, script: str, arguments: list[str], after: list[str]) -> str:
     options = ["--parsable", "--kill-on-invalid-dep=yes", *shlex.split(os.environ.get(variable, ""))]
     options += [f"--dependency=afterok:{':'.join(after)}"] if after else []
-    answer = subprocess.run(["sbatch", *options, f"slurm/{script}.sh", *arguments], capture_output=True, text=True)
+    answer = run_process(["sbatch", *options, f"slurm/{script}.sh", *arguments], capture_output=True, text=True)
     if answer.returncode:
         raise InputError(f"sbatch refused slurm/{script}.sh: {answer.stderr.strip()}")
     return answer.stdout.strip().partition(";")[0]

@@ -1,10 +1,11 @@
-"""The callback that shows training in TensorBoard."""
+"""The callbacks that show training: in TensorBoard, and as a progress bar."""
 
 import time
 from typing import Any
 
 import torch
 from lightning import Callback, LightningModule, Trainer
+from lightning.pytorch.callbacks import TQDMProgressBar
 from lightning.pytorch.loggers import TensorBoardLogger
 from torch import Tensor
 
@@ -14,6 +15,15 @@ from rstformer.memory import peak_memory
 
 PICTURED_EDUS = 96
 CLASS_COLOURS = ((0.0, 0.6, 0.5), (0.9, 0.6, 0.0), (0.8, 0.2, 0.5), (0.0, 0.45, 0.7))  # green, orange, magenta, blue
+
+
+class ProgressBar(TQDMProgressBar):
+    @property
+    def total_train_batches(self) -> float:
+        """Lightning's bar would count down to the epoch's end, although `max_steps` comes first."""
+        trainer, batches = self.trainer, super().total_train_batches
+        left = trainer.max_steps * trainer.accumulate_grad_batches - trainer.current_epoch * batches
+        return left if 0 < left < batches else batches
 
 
 class Monitor(Callback):

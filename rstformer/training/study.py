@@ -11,7 +11,7 @@ import yaml
 from jsonargparse import ArgumentError, ArgumentParser
 
 from rstformer.errors import InputError
-from rstformer.evaluation.systems import SEED_PREFIX, comparison
+from rstformer.evaluation.systems import SEED_PREFIX
 from rstformer.files import naming, read_text
 from rstformer.training.settings import Settings, bundled
 
@@ -46,12 +46,24 @@ class Plan(NamedTuple):
     report: list[str]
 
 
+class _Loader(yaml.SafeLoader):
+    """The library would let a copied system or stage silently replace the one whose name it kept."""
+
+    def compose_mapping_node(self, anchor: Any) -> yaml.MappingNode:
+        node = super().compose_mapping_node(anchor)
+        keys = [key for key, _ in node.value if key.value != "<<"]
+        for index, key in enumerate(keys):
+            if any(key.value == earlier.value for earlier in keys[:index]):
+                raise InputError(f"line {key.start_mark.line + 1}: it gives {key.value!r} a second time")
+        return node
+
+
 def read_study(path: Path, names: list[str], out: Path, overrides: list[str]) -> list[Plan]:
     """The named stages, or all. Every run's settings are checked now, not hours later when its turn comes."""
     text = read_text(Path(bundled(str(path))))
     with naming(path):
         try:
-            stages = yaml.safe_load(text)
+            stages = yaml.load(text, _Loader)
         except yaml.YAMLError as error:
             raise InputError(" ".join(str(error).split())) from error
         if not isinstance(stages, dict) or not stages:
@@ -90,9 +102,7 @@ def _plan(stage: Stage, folder: Path, overrides: list[str]) -> Plan:
             with naming(f"system {system}"):
                 cache = Settings("fit", arguments).datamodule.corpus.cache_dir
             runs.append(Run(run_dir, arguments))
-    names = [str(system) for system in stage.systems]
-    report = [str(folder / name) for name in names]
-    report += [f"--compare={':'.join(comparison(pair, names))}" for pair in stage.compare]
+    report = [*(str(folder / str(system)) for system in stage.systems), *_options({"compare": stage.compare})]
     report += [f"--split={stage.split}", f"--cache_dir={cache}", f"--out={folder / 'report.html'}"]
     evaluation = "test" if stage.split == "test" else "validate"
     return Plan(folder, shared, runs, evaluation, [*report, *_options(stage.report)])

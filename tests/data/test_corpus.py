@@ -151,6 +151,16 @@ def test_a_made_validation_split_keeps_repeats_together(tmp_path):
     assert tables(tmp_path, "train") | tables(tmp_path, "validation") == split
 
 
+def test_testing_on_the_validation_split_carves_another(tmp_path):
+    write_rows(tmp_path / "train.jsonl", [{"id": str(n), "document": f"Text {n}", "summary": "x"} for n in range(30)])
+    carved = tables(tmp_path, "train", "validation")
+    write_rows(tmp_path / "dev.jsonl", ROWS[:1])
+    write_rows(tmp_path / "test.jsonl", ROWS[1:])
+    corpus = Corpus(str(tmp_path), Columns(), tmp_path / "cache", test_on_validation=True)
+    for split, expected in (carved | {"test": [ROWS[0]["id"]]}).items():
+        assert list(corpus.tables([split])[split]["id"]) == list(expected)
+
+
 def test_a_document_in_train_and_test_is_reported(tmp_path, caplog):
     for name, rows in {
         "train": ROWS,

@@ -42,12 +42,8 @@ def test_the_tables_hold_what_score_prints(systems, tmp_path, capsys):
     assert list(rows) == ["Full article", "Lead-3", "Lead-K", "weak", "strong"]
     strong = rows["strong"]
     assert float(strong["ROUGE-2 low"]) < float(strong["ROUGE-2"]) == pytest.approx(printed["rouge2"], abs=1e-5)
-    assert (strong["ROUGE-2 marks"], rows["weak"]["ROUGE-2 marks"], rows["weak"]["Empty"], strong["METEOR"]) == (
-        "†‡",
-        "",
-        "1",
-        "",
-    )
+    assert (strong["ROUGE-2 marks"], rows["weak"]["ROUGE-2 marks"], rows["weak"]["Empty"]) == ("†‡", "", "1")
+    assert not {"METEOR", "Loss"} & strong.keys()
     assert [row["Prediction"] for row in read_csv(tmp_path / "r-tables" / "documents.csv")[:2]] == [MARKUP, "'=1+1"]
 
 

@@ -1,8 +1,13 @@
+import copy
+
 import torch
+import transformers
+from torch.testing import assert_close
 from transformers import LEDConfig, LEDForConditionalGeneration
 
 from rstformer.model.config import RSTformerConfig
 from rstformer.model.modeling import RSTformer
+from rstformer.training.optimization import Adafactor, weight_groups
 
 SIZES = dict(
     vocab_size=60,
@@ -47,3 +52,21 @@ def gradients(model, loss):
     model.zero_grad()
     loss.backward()
     return {name: torch.zeros_like(p) if p.grad is None else p.grad.clone() for name, p in model.named_parameters()}
+
+
+def assert_adafactor_equals_the_library(device, beta1):
+    """Ten steps on gradients of very different sizes, some with empty rows. Halfway, ours takes the library's state."""
+    stock, ours = (model.to(device) for model in pair())
+    options = {"beta1": beta1, "scale_parameter": False, "relative_step": False}
+    library = transformers.Adafactor(weight_groups(stock, 0.1), 0.01, **options)
+    optimizer = Adafactor(weight_groups(ours, 0.1), 0.01, beta1)
+    for step in range(10):
+        for index, (theirs, own) in enumerate(zip(stock.parameters(), ours.parameters(), strict=True)):
+            gradient = torch.randn_like(own) * 10.0 ** ((index + step) % 5 - 4)
+            gradient[: index % 3] = 0
+            theirs.grad, own.grad = (None, None) if (index + step) % 11 == 0 else (gradient, gradient.clone())
+        library.step()
+        optimizer.step()
+        assert_close(ours.state_dict(), stock.state_dict(), atol=2e-6, rtol=0)
+        if step == 5:
+            optimizer.load_state_dict(copy.deepcopy(library.state_dict()))

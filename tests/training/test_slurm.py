@@ -28,14 +28,18 @@ def slurm():
         yield started
 
 
-def test_the_grid_and_a_requeued_job_end_with_the_same_weights(slurm, toy_settings, tmp_path):
+def test_a_study_and_a_requeued_job_end_with_the_same_weights(slurm, toy_settings, tmp_path):
     settings = [*toy_settings, f"--data.cache_dir={tmp_path / 'cache'}", "--data.num_workers=1"]
-    grid = {"DATASETS": "multi_lexsum", "VARIANTS": "typed", "RUNS": str(tmp_path), "GPU_OPTIONS": "--gpus-per-node=2"}
-    submitted = slurm("bash", "slurm/submit_grid.sh", *settings, PREPARE_OPTIONS="--array=0-1", **grid)
-    *_, trained, tested = (word.strip(",") for word in submitted.split() if word.strip(",").isdigit())
-    assert slurm.finish(tested) == "COMPLETED", slurm.output(trained) + slurm.output(tested)
+    stage = {"settings": {"config": "experiments/multi_lexsum.yaml"}, "systems": {"typed": None}}
+    (tmp_path / "study.yaml").write_text(json.dumps({"one": stage | {"report": {"metrics": "rouge"}}}))
+    study = ["study", str(tmp_path / "study.yaml"), "--slurm", f"--out={tmp_path}"]
+    options = {"PREPARE_OPTIONS": "--array=0-1", "GPU_OPTIONS": "--gpus-per-node=2"}
+    submitted = slurm(slurm.environment["RSTFORMER"], *study, *(f"--set={s[2:]}" for s in settings), **options)
+    *_, trained, tested, reported = (word.strip(",") for word in submitted.split() if word.strip(",").isdigit())
+    assert slurm.finish(reported) == "COMPLETED", "".join(map(slurm.output, (trained, tested, reported)))
     assert "Parsing" not in slurm.output(trained)
-    whole = tmp_path / "multi_lexsum-typed"
+    assert "| typed |" in (tmp_path / "one" / "report-tables" / "table2.md").read_text()
+    whole = tmp_path / "one" / "typed" / "seed-42"
     assert json.loads((whole / "test" / "scores.json").read_text())["documents"] == 5
 
     log, hold = tmp_path / "seen", tmp_path / "hold"
