@@ -8,6 +8,8 @@ from importlib.metadata import version
 from statistics import median
 from typing import Any, NamedTuple
 
+import torch
+
 
 class Row(NamedTuple):
     work: str
@@ -66,7 +68,8 @@ def main() -> None:
     print("| --- | --- | --- | --- | --- | --- | --- | --- | --- |")
     for row in ROWS:
         if not options.rows or row.name in options.rows:
-            runs: dict[str, list[dict[str, Any]]] = {system: [] for system in row.systems}
+            systems = ("stock", *row.systems) if torch.cuda.is_available() else row.systems
+            runs: dict[str, list[dict[str, Any]]] = {system: [] for system in systems}
             for _ in range(options.rounds or row.rounds):
                 for system, results in runs.items():
                     results.append(measure(row, system, options.size))

@@ -7,6 +7,7 @@ import json
 import sys
 import time
 from collections.abc import Callable
+from statistics import median
 from typing import Any
 
 import torch
@@ -34,9 +35,10 @@ def build(system: str, size: str, layers: int | None = None) -> Any:
     sides = {f"{side}_{name}": value for side in ("encoder", "decoder") for name, value in shape.items()}
     config = LEDConfig(d_model=width, attention_window=WINDOW, **sides)
     torch.manual_seed(0)
-    if system == "stock":
-        return LEDForConditionalGeneration(config).to(DEVICE)
-    return RSTformer(RSTformerConfig.from_led(config, discourse=system)).to(DEVICE)
+    with DEVICE:
+        if system == "stock":
+            return LEDForConditionalGeneration(config)
+        return RSTformer(RSTformerConfig.from_led(config, discourse=system))
 
 
 def document(system: str, tokens: int) -> dict[str, Tensor]:
@@ -122,17 +124,16 @@ WORKS = {
 
 def main(work: str, system: str, tokens: str, size: str) -> None:
     run, inputs = WORKS[work](system, size), document(system, int(tokens))
-    # A GPU compiles and tunes kernels on first use, so it warms up on the full job.
-    if DEVICE.type == "cuda":
-        run(inputs, False)
-        torch.cuda.synchronize()
-    else:
-        run(document(system, WINDOW), True)
-    start = time.perf_counter()
-    output = run(inputs, False)
-    if DEVICE.type == "cuda":
-        torch.cuda.synchronize()
-    seconds = time.perf_counter() - start
+    on_gpu, times = DEVICE.type == "cuda", []
+    # A GPU compiles and tunes kernels on first use, so it warms up on the full job. That job is short, so it repeats.
+    run(inputs if on_gpu else document(system, WINDOW), not on_gpu)
+    while not times or (on_gpu and (len(times) < 3 or sum(times) < 1)):
+        torch.get_device_module(DEVICE).synchronize()
+        start = time.perf_counter()
+        output = run(inputs, False)
+        torch.get_device_module(DEVICE).synchronize()
+        times.append(time.perf_counter() - start)
+    seconds = median(times)
     hardware = (
         torch.cuda.get_device_name() + ", bfloat16"
         if DEVICE.type == "cuda"

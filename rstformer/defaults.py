@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-Variant = Literal["none", "typed", "untyped", "one_best", "random", "ldd_only", "gain"]
+Variant = Literal["none", "typed", "untyped", "one_best", "random", "ldd_only"]
 """How discourse enters attention. docs/method.md gives each one's scores."""
 
 Backend = Literal["auto", "tiled"]

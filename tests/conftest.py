@@ -4,7 +4,11 @@ import shutil
 from pathlib import Path
 
 import pytest
+import torch
 from hypothesis import settings
+
+if not torch.cuda.is_available():
+    os.environ["TRITON_INTERPRET"] = "1"  # read when Triton is first imported, which transformers may do
 
 from tests import toys
 

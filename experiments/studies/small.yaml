@@ -1,7 +1,8 @@
 # Does the recipe learn, and does discourse help? Sized for two CPU cores; docs/study.md has the results.
 # $DATA is a folder with gum and elife. No run validates in training: each is scored at its last step.
 
-# One change at a time to the paper's recipe. The lowest validation loss decides each line of overlays/small.yaml.
+# One change at a time to the paper's recipe. The lowest validation loss sets the rate, the noise and
+# the offset of overlays/small.yaml.
 recipe:
   settings:
     <<: &gum
@@ -28,7 +29,7 @@ recipe:
   compare: ["rate_3e-9:default", "rate_1e-4:default", "no_noise:default", "offset_0:default"]
   report: {metrics: rouge, baselines: none}
 
-# Gold trees. The learned gain stays only if its loss is below both none's and typed's, with intervals that exclude 0.
+# Gold trees.
 gum:
   settings:
     config: experiments/overlays/small.yaml
@@ -37,11 +38,10 @@ gum:
   systems:
     none: {model.discourse: none}
     typed: {model.discourse: typed}
-    gain: {model.discourse: gain}
     untyped: {model.discourse: untyped}
     random: {model.discourse: random}
   seeds: [1, 2]
-  compare: ["typed:none", "untyped:none", "random:none", "typed:untyped", "typed:random", "gain:none", "gain:typed"]
+  compare: ["typed:none", "untyped:none", "random:none", "typed:untyped", "typed:random"]
   report: {metrics: rouge, baselines: leadk}
 
 # Parsed trees. The paper's claim that uncertainty helps is typed against one_best.

@@ -1,6 +1,8 @@
 """LED's encoder with discourse-scaled attention, on a batch packed without its padding."""
 
 from collections.abc import Callable
+from functools import cache
+from importlib.util import find_spec
 from typing import Any, NamedTuple
 
 import torch
@@ -11,25 +13,23 @@ from transformers.models.led.modeling_led import LEDEncoder, LEDEncoderLayer, LE
 
 from rstformer.errors import InputError
 from rstformer.model.config import RSTformerConfig
-from rstformer.model.flex import FlexAttention
-from rstformer.model.sublayers import dropout, feed_forward
+from rstformer.model.sublayers import compute_dtype, dropout, feed_forward
 from rstformer.model.tiled import TiledAttention
 from rstformer.model.window import Window, discourse_factor
 
 
 class Document(NamedTuple):
     window: Window
-    attend: Callable[..., Tensor]
+    attend: Callable[[Tensor, Tensor, Tensor], Tensor]
     """softmax(S * (offset + LDD)) V within the window."""
 
 
 class SelfAttention(LEDEncoderSelfAttention):
     def forward(self, states: Tensor, document: Document) -> Tensor:  # type: ignore[override]
         """[T, D] -> [T, D]"""
-        heads = (self.num_heads, self.head_dim)
+        heads, states = (self.num_heads, self.head_dim), states.to(compute_dtype(states))
         query, key, value = (project(states).unflatten(1, heads) for project in (self.query, self.key, self.value))
-        gains = [1 + self.gain] if hasattr(self, "gain") else []
-        local = document.attend(query, key, value, *gains)
+        local = document.attend(query, key, value)
         rows = self._global_rows(states, document.window).to(local.dtype)
         return local.index_copy(0, document.window.global_positions, rows).flatten(1)
 
@@ -112,11 +112,18 @@ class Encoder(LEDEncoder):
         return BaseModelOutput(torch.nn.functional.pad(padded, (0, 0, 0, width - max(lengths))))
 
     def document(self, window: Window) -> Document:
-        heads, backend = self.config.encoder_attention_heads, self.config.attention_backend
-        has_kernel = window.is_token.is_cuda and self.config.d_model // heads in (16, 32, 64, 128)
-        if backend == "auto" and has_kernel and self.config.discourse != "gain":
-            return Document(window, FlexAttention(window, heads))
+        size, device = self.config.d_model // self.config.encoder_attention_heads, window.is_token.device
+        if self.config.attention_backend == "auto" and size in (16, 32, 64, 128) and _runs_triton(device):
+            from rstformer.model.fused import FusedAttention
+
+            return Document(window, FusedAttention(window))
         return Document(window, TiledAttention(window))
+
+
+@cache
+def _runs_triton(device: torch.device) -> bool:
+    """torch brings Triton along on Linux. It needs an Ampere GPU or a later one."""
+    return device.type == "cuda" and torch.cuda.get_device_capability(device) >= (8, 0) and bool(find_spec("triton"))
 
 
 def unpadded_lengths(is_token: Tensor) -> list[int]:

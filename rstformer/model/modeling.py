@@ -25,6 +25,7 @@ from rstformer.model.cache import DecodingCache
 from rstformer.model.config import RSTformerConfig
 from rstformer.model.decoder import Decoder, DecoderLayer
 from rstformer.model.encoder import Encoder, EncoderLayer, SelfAttention, refuse_introspection
+from rstformer.model.replay import Replay
 from rstformer.model.sublayers import DecodingLinear, token_losses
 
 CACHE = ALL_CACHE_NAMES[0]  # "past_key_values" in transformers 5.17, "cache" in 5.27
@@ -57,8 +58,6 @@ class RSTformer(LEDForConditionalGeneration):
         # The library builds and names the weights; only the forward methods are ours.
         for module in self.modules():
             module.__class__ = _OURS.get(type(module), type(module))
-            if isinstance(module, SelfAttention) and config.discourse == "gain":
-                module.gain = torch.nn.Parameter(torch.zeros(module.num_heads))  # g - 1
         for module in (*self.led.decoder.modules(), self.lm_head):
             if type(module) is torch.nn.Linear:
                 module.__class__ = DecodingLinear
@@ -78,9 +77,6 @@ class RSTformer(LEDForConditionalGeneration):
             return super().from_pretrained(name, config=config, **options)
         bart = BartForConditionalGeneration.from_pretrained(name, **options)
         weights = stretched_weights(bart.state_dict(), config.max_encoder_position_embeddings)
-        for layer in range(config.encoder_layers if config.discourse == "gain" else 0):
-            name = f"led.encoder.layers.{layer}.self_attn.longformer_self_attn.gain"
-            weights[name] = torch.zeros(config.encoder_attention_heads)
         return cls.from_weights(config, weights, bart.generation_config)
 
     @classmethod
@@ -108,6 +104,7 @@ class RSTformer(LEDForConditionalGeneration):
         inputs_embeds: Tensor | None = None,
         labels: Tensor | None = None,
         use_cache: bool | None = None,
+        replay: Replay | None = None,
         **options: Any,
     ) -> Seq2SeqLMOutput:
         """LED's arguments, and two more.
@@ -133,13 +130,21 @@ class RSTformer(LEDForConditionalGeneration):
             if cache is None and use_cache and labels is None:
                 cache = DecodingCache()
             states = self.led.decoder(
-                decoder_input_ids, decoder_attention_mask, encoder_outputs[0], attention_mask, cache
+                decoder_input_ids, decoder_attention_mask, encoder_outputs[0], attention_mask, cache, replay
             )
         logits = self.lm_head(states)
-        if self.final_logits_bias.any():  # all zero in the published LEDs and BARTs
+        if not logits.is_cpu or self.final_logits_bias.any():  # usually all zero, but asking would stall a GPU
             logits = logits + self.final_logits_bias
         loss = None if labels is None else token_losses(logits, labels).sum() / (labels >= 0).sum()
         return Seq2SeqLMOutput(loss=loss, logits=logits, encoder_last_hidden_state=encoder_outputs[0], **{CACHE: cache})
+
+    def generate(self, *inputs: Any, **options: Any) -> Any:
+        """The library's search. On CUDA the decoder's layers are replayed, unless a hook on one must see each step."""
+        layers = self.led.decoder.layers.modules()
+        hooked = any(each._forward_hooks or each._forward_pre_hooks or "forward" in vars(each) for each in layers)
+        if self.device.type == "cuda" and self.config.attention_backend == "auto" and not hooked:
+            options["replay"] = Replay()
+        return super().generate(*inputs, **options)
 
     @contextmanager
     def _sparse_lookups(self) -> Iterator[None]:

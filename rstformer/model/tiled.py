@@ -41,9 +41,9 @@ class TiledAttention:
         self._by_head: Tensor | None = None  # scratch space for keys and values; fresh pages cost more than the copy
         self.tiles = [self._tile(start, min(start + size, length)) for start in range(0, length, size)]
 
-    def __call__(self, query: Tensor, key: Tensor, value: Tensor, learned: Tensor | None = None) -> Tensor:
+    def __call__(self, query: Tensor, key: Tensor, value: Tensor) -> Tensor:
         """All [T, H, K]. Rows of global tokens are the caller's to replace."""
-        return _Attend.apply(query, key, value, self, learned)
+        return _Attend.apply(query, key, value, self)
 
     def _tile(self, start: int, end: int) -> _Tile:
         window, factor = self.window, self.window.factor
@@ -58,7 +58,7 @@ class TiledAttention:
         return _Tile(queries, keys, rows, run_of_query)
 
     def probabilities(
-        self, query: Tensor, key: Tensor, value: Tensor, learned: Tensor | None
+        self, query: Tensor, key: Tensor, value: Tensor
     ) -> Iterator[tuple[_Tile, Tensor, Tensor, Tensor, Tensor, Tensor | None]]:
         """Per tile: its queries, keys and values, softmax(S * factor), and d(scores)/dS as [C, 1, queries, keys]."""
         spare, factor = self.globals, self.window.factor
@@ -83,8 +83,6 @@ class TiledAttention:
                 if factor.replaces_scores:
                     mask, gain = mask + pad(gain[..., spare:], (spare, 0)), gain.clone()
                     gain[..., spare:] = 0
-                if learned is not None:
-                    gain = 1 + learned.view(len(gain), -1, 1, 1) * (gain - 1)
                 by_class = scores.unflatten(0, (len(gain), -1))
                 torch.addcmul(mask, by_class, gain, out=by_class)  # S * (offset + LDD), then the masks
             yield tile, queries, keys, values, torch.softmax(scores, -1, out=scores), gain
@@ -98,20 +96,19 @@ class TiledAttention:
 
 class _Attend(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, query: Tensor, key: Tensor, value: Tensor, attention: TiledAttention, learned: Any) -> Tensor:
-        ctx.save_for_backward(query, key, value, learned)
+    def forward(ctx: Any, query: Tensor, key: Tensor, value: Tensor, attention: TiledAttention) -> Tensor:
+        ctx.save_for_backward(query, key, value)
         ctx.attention = attention
         out = torch.empty_like(query)
         with torch.autocast(query.device.type, enabled=False):
-            for tile, _, _, values, probabilities, _ in attention.probabilities(query, key, value, learned):
+            for tile, _, _, values, probabilities, _ in attention.probabilities(query, key, value):
                 out[tile.queries] = (probabilities @ values).transpose(0, 1)
         return out
 
     @staticmethod
     @torch.autograd.function.once_differentiable
-    def backward(ctx: Any, d_out: Tensor) -> tuple[Tensor, Tensor, Tensor, None, Any]:
-        query, key, value, learned = ctx.saved_tensors
-        d_learned = None if learned is None else torch.zeros_like(learned)
+    def backward(ctx: Any, d_out: Tensor) -> tuple[Tensor, Tensor, Tensor, None]:
+        query, key, value = ctx.saved_tensors
         attention: TiledAttention = ctx.attention
         spare, (length, heads, size) = attention.globals, query.shape
         dtype = torch.promote_types(query.dtype, torch.float32)
@@ -119,14 +116,9 @@ class _Attend(torch.autograd.Function):
         d_both = query.new_zeros(2, spare + length, heads, size, dtype=dtype).transpose(1, 2)
         d_globals = torch.zeros_like(d_both[:, :, :spare])
         with torch.autocast(query.device.type, enabled=False):
-            for tile, queries, keys, values, probabilities, gain in attention.probabilities(query, key, value, learned):
+            for tile, queries, keys, values, probabilities, gain in attention.probabilities(query, key, value):
                 d_tile = d_out[tile.queries].transpose(0, 1).to(dtype)
                 d_scores = torch.ops.aten._softmax_backward_data(d_tile @ values.mT, probabilities, -1, dtype)
-                if gain is not None and learned is not None:
-                    ldd = tile.factor_rows.index_select(1, tile.run_of_query)[:, None] - 1
-                    d_learned += (
-                        ((queries @ keys.mT).mul_(d_scores).unflatten(0, (len(ldd), -1)) * ldd).sum((2, 3)).flatten()
-                    )
                 if gain is not None:
                     d_scores.unflatten(0, (len(gain), -1)).mul_(gain)
                 d_query[tile.queries] = (d_scores @ keys).transpose(0, 1) * size**-0.5
@@ -140,4 +132,4 @@ class _Attend(torch.autograd.Function):
                 d_band[:, :, :spare] = finished
         d_both[:, :, spare + attention.window.global_positions] += d_globals
         d_key, d_value = d_both[:, :, spare:].transpose(1, 2).to(query.dtype)
-        return d_query, d_key, d_value, None, d_learned
+        return d_query, d_key, d_value, None

@@ -30,7 +30,7 @@ class LocalStudy:
 
     def run(self, plans: list[Plan]) -> None:
         """A failed run costs its stage's report, not the other runs."""
-        failures = []
+        failures: list[str | None] = []
         with ThreadPoolExecutor(self.jobs) as pool:
             try:
                 stages = [[pool.submit(self._train, run, plan.evaluation) for run in plan.runs] for plan in plans]

@@ -23,11 +23,7 @@ def noisy_tune(model: nn.Module, strength: float, seed: int) -> None:
 
 def weight_groups(model: nn.Module, weight_decay: float) -> list[dict[str, Any]]:
     """One group per weight: DeepSpeed flattens each group, and Adafactor needs every matrix's own shape."""
-    return [
-        {"params": [w], "weight_decay": weight_decay if w.ndim > 1 else 0.0}
-        | ({"lr": 0.05} if name.endswith(".gain") else {})  # at the weights' rate a gain could move by only 0.01
-        for name, w in model.named_parameters()
-    ]
+    return [{"params": [w], "weight_decay": weight_decay if w.ndim > 1 else 0.0} for w in model.parameters()]
 
 
 class Adafactor(torch.optim.Optimizer):
@@ -40,7 +36,7 @@ class Adafactor(torch.optim.Optimizer):
     def __init__(self, groups: list[dict[str, Any]], learning_rate: float, beta1: float | None = None) -> None:
         super().__init__(groups, {"lr": learning_rate, "beta1": beta1, "weight_decay": 0.0})
 
-    def step(self, closure: Callable[[], Any] | None = None) -> Any:  # type: ignore[override]
+    def step(self, closure: Callable[[], Any] | None = None) -> Any:
         loss = closure() if closure else None
         alike: dict[tuple[Any, ...], list[Tensor]] = defaultdict(list)
         for group in self.param_groups:

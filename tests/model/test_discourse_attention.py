@@ -6,11 +6,9 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
-from torch.nn.attention.flex_attention import create_block_mask, flex_attention
 from torch.testing import assert_close
 
 from rstformer.defaults import Variant
-from rstformer.model import flex
 from rstformer.model.tiled import TiledAttention
 from tests.model.reference import attention_case, banded, dense_encoder, noise, random_discourse, token_ldd, window_of
 from tests.model.tiny import global_at, gradients, pair, ragged
@@ -37,43 +35,6 @@ def test_tiled_equals_dense(variant, length, reach, global_count, offset, holes)
     assert_close(actual, expected, atol=1e-5, rtol=0)
     d_actual, d_expected = (torch.autograd.grad(out, qkv, weights) for out in (actual, expected))
     assert_close(d_actual, d_expected, atol=1e-5, rtol=0)
-
-
-@pytest.mark.filterwarnings("ignore:flex_attention called without torch.compile")
-@pytest.mark.parametrize("variant", VARIANTS)
-def test_flex_score_and_mask_functions_equal_dense(variant, monkeypatch):
-    monkeypatch.setattr(flex, "compiled_flex_attention", lambda: flex_attention)
-    torch.manual_seed(0)
-    window, reference = attention_case(variant, 300, 70, 3, holes=5)
-    qkv = torch.randn(3, 300, 8, 16)
-    actual = flex.FlexAttention(window, 8)(*qkv)
-    assert_close(actual[window.is_token], reference(*qkv)[window.is_token], atol=1e-5, rtol=0)
-
-
-@pytest.mark.parametrize(("length", "reach"), [(1500, 512), (1024, 255), (700, 128), (900, 129), (40, 8)])
-def test_flex_visits_the_blocks_that_the_library_would(length, reach):
-    torch.manual_seed(0)
-    attention = flex.FlexAttention(attention_case("none", length, reach, 1)[0], 8)
-    ours = attention.block_mask
-    library = create_block_mask(ours.mask_mod, None, None, attention.length, attention.length, "cpu")
-    assert (ours.to_dense() >= library.to_dense()).all()
-    assert ours.to_dense().sum() <= library.to_dense().sum() + 2
-    for row in range(attention.length // flex.BLOCK):
-        unmasked = [
-            set(m.full_kv_indices[0, 0, row, : m.full_kv_num_blocks[0, 0, row]].tolist()) for m in (ours, library)
-        ]
-        assert unmasked[0] <= unmasked[1]
-
-
-def test_flex_is_traced_once_for_all_lengths(monkeypatch):
-    graphs = []
-    traced = torch.compile(flex_attention, dynamic=True, backend=lambda graph, _: graphs.append(graph) or graph)
-    monkeypatch.setattr(flex, "compiled_flex_attention", lambda: traced)
-    for length in (600, 30, 300, 900):
-        window, reference = attention_case("typed", length, 70, 1)
-        qkv = torch.randn(3, length, 8, 16)
-        assert_close(flex.FlexAttention(window, 8)(*qkv), reference(*qkv), atol=1e-5, rtol=0)
-    assert len(graphs) == 1
 
 
 @pytest.mark.parametrize("offset", [0.0, 1.0])

@@ -9,31 +9,26 @@ from transformers import LEDConfig, LEDForConditionalGeneration
 
 from rstformer.defaults import Variant
 from rstformer.model.config import RSTformerConfig
-from rstformer.model.flex import FlexAttention
 from rstformer.model.modeling import RSTformer
 from rstformer.model.tiled import TiledAttention
 from tests.model.reference import attention_case
-from tests.model.tiny import global_at, gradients, ragged
+from tests.model.tiny import assert_adafactor_equals_the_library, global_at, gradients, pair, ragged
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
-
-
-@pytest.fixture(autouse=True)
-def fresh_compiler():
-    """The tests ask for more kernels than torch keeps for one function."""
-    torch.compiler.reset()
 
 
 def relative_error(actual, expected):
     return float((actual.float() - expected).norm() / expected.norm().clamp(min=1e-6))
 
 
-def check(backend, variant, length, dtype, tolerance):
+def check(backend, variant, length, dtype, tolerance, size=64, global_count=2):
+    from rstformer.model.fused import FusedAttention
+
     torch.manual_seed(0)
     with torch.device("cuda"):
-        window, reference = attention_case(variant, length, 512, 2, edus=length // 11, heads=16)
-        qkv = [torch.randn(length, 16, 64).to(dtype).requires_grad_() for _ in range(3)]
-    actual = (FlexAttention(window, 16) if backend == "flex" else TiledAttention(window))(*qkv)
+        window, reference = attention_case(variant, length, 512, global_count, edus=length // 11, heads=16)
+        qkv = [torch.randn(length, 16, size).to(dtype).requires_grad_() for _ in range(3)]
+    actual = (FusedAttention if backend == "fused" else TiledAttention)(window)(*qkv)
     weights = torch.randn_like(actual)
     exact = [x.detach().float().requires_grad_() for x in qkv]
     # Dense scores for 16,384 tokens take 17 GB at once, so the reference goes through the queries in parts.
@@ -46,21 +41,29 @@ def check(backend, variant, length, dtype, tolerance):
 
 
 @pytest.mark.parametrize("variant", get_args(Variant))
-@pytest.mark.parametrize("backend", ["flex", "tiled"])
+@pytest.mark.parametrize("backend", ["fused", "tiled"])
 def test_float32_equals_dense(backend, variant):
     check(backend, variant, 1500, torch.float32, 1e-4)
 
 
-@pytest.mark.parametrize("backend", ["flex", "tiled"])
+@pytest.mark.parametrize("backend", ["fused", "tiled"])
 def test_bfloat16_at_full_size(backend):
     check(backend, "typed", 16384, torch.bfloat16, 2e-2)
 
 
-def test_one_compilation_serves_every_length():
-    check("flex", "typed", 3000, torch.bfloat16, 2e-2)
-    with torch.compiler.set_stance("fail_on_recompile"):
-        for length in (100, 700, 5001):
-            check("flex", "typed", length, torch.bfloat16, 2e-2)
+@pytest.mark.parametrize(("size", "global_count"), [(16, 0), (32, 40), (128, 1)])
+@pytest.mark.parametrize(("dtype", "tolerance"), [(torch.float32, 1e-4), (torch.float16, 3e-3)])
+def test_other_head_sizes_and_global_tokens(size, global_count, dtype, tolerance):
+    check("fused", "typed", 1100, dtype, tolerance, size, global_count)
+
+
+def test_one_compilation_serves_every_length(monkeypatch):
+    import triton
+
+    check("fused", "typed", 3000, torch.bfloat16, 2e-2)
+    monkeypatch.setattr(triton.knobs.runtime, "jit_cache_hook", lambda **_: pytest.fail("compiled again"))
+    for length, global_count in [(100, 1), (704, 16), (5001, 3)]:
+        check("fused", "typed", length, torch.bfloat16, 2e-2, global_count=global_count)
 
 
 @pytest.mark.parametrize("checkpointing", [False, True])
@@ -78,3 +81,27 @@ def test_whole_model_equals_stock(checkpointing):
     assert_close(gradients(ours, actual.loss), gradients(stock, expected.loss), atol=1e-4, rtol=0)
     search = {"num_beams": 4, "min_new_tokens": 30, "max_new_tokens": 30, "no_repeat_ngram_size": 2}
     assert ours.eval().generate(**inputs, **search).tolist() == stock.eval().generate(**inputs, **search).tolist()
+
+
+@pytest.mark.parametrize("search", [{"num_beams": 1}, {"num_beams": 3, "no_repeat_ngram_size": 2}])
+def test_replayed_decoding_equals_stock_as_the_cache_grows(search):
+    stock, ours = (model.cuda() for model in pair())
+    inputs = {name: x.cuda() for name, x in global_at(ragged(203, 77, 130), 0).items()}
+    search = search | {"min_new_tokens": 100, "max_new_tokens": 100}
+    assert ours.generate(**inputs, **search).tolist() == stock.generate(**inputs, **search).tolist()
+
+    def reserved():
+        with torch.autocast("cuda", torch.bfloat16):
+            ours.generate(**inputs, **search)
+        return torch.cuda.memory_reserved()
+
+    assert [reserved() for _ in range(3)][-1] == [reserved() for _ in range(3)][-1]
+    calls = []
+    ours.led.decoder.layers[0].register_forward_hook(lambda *_: calls.append(1))
+    ours.generate(**inputs, **search)
+    assert len(calls) == 100
+
+
+@pytest.mark.parametrize("beta1", [None, 0.9])
+def test_stacked_adafactor_equals_the_library(beta1):
+    assert_adafactor_equals_the_library("cuda", beta1)
