@@ -62,6 +62,6 @@ elife:
     none: {model.discourse: none}
     one_best: {model.discourse: one_best}
     typed: {model.discourse: typed}
-  seeds: [1]
+  seeds: [1, 2]
   compare: ["typed:none", "one_best:none", "typed:one_best", "typed:Lead-K", "typed:Extractive"]
   report: {metrics: rouge, baselines: "lead3,leadk,extractive"}

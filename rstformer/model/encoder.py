@@ -113,7 +113,7 @@ class Encoder(LEDEncoder):
 
     def document(self, window: Window) -> Document:
         size, device = self.config.d_model // self.config.encoder_attention_heads, window.is_token.device
-        if self.config.attention_backend == "auto" and size in (16, 32, 64, 128) and _runs_triton(device):
+        if self.config.attention_backend == "auto" and size in (16, 32, 64) and _runs_triton(device):
             from rstformer.model.fused import FusedAttention
 
             return Document(window, FusedAttention(window))

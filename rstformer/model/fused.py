@@ -27,7 +27,7 @@ BLOCKS = {
     kernels.backward_queries: Blocks(128, 64, 8, 2),
     kernels.backward_keys: Blocks(128, 64, 8, 2),
 }
-SMALL_BLOCKS = Blocks(32, 32, 4, 1)  # for heads of more than 128 bytes
+SMALL_BLOCKS = Blocks(32, 32, 4, 1)  # for float32, whose tiles would not fit in shared memory
 
 
 class FusedAttention:
@@ -58,7 +58,7 @@ class FusedAttention:
         return factor(classes, leaders, keys).to(dtype), starts.int()
 
     def blocks(self, kernel: Any, query: Tensor) -> Blocks:
-        return BLOCKS[kernel] if query.shape[2] * query.itemsize <= 128 else SMALL_BLOCKS
+        return BLOCKS[kernel] if query.itemsize == 2 else SMALL_BLOCKS
 
     def launch(self, kernel: Any, query: Tensor, *tensors: Tensor) -> None:
         window, factor, (_, heads, size) = self.window, self.window.factor, query.shape

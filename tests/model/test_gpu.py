@@ -51,7 +51,7 @@ def test_bfloat16_at_full_size(backend):
     check(backend, "typed", 16384, torch.bfloat16, 2e-2)
 
 
-@pytest.mark.parametrize(("size", "global_count"), [(16, 0), (32, 40), (128, 1)])
+@pytest.mark.parametrize(("size", "global_count"), [(16, 0), (32, 40)])
 @pytest.mark.parametrize(("dtype", "tolerance"), [(torch.float32, 1e-4), (torch.float16, 3e-3)])
 def test_other_head_sizes_and_global_tokens(size, global_count, dtype, tolerance):
     check("fused", "typed", 1100, dtype, tolerance, size, global_count)

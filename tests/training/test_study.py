@@ -129,7 +129,7 @@ def test_the_small_study_is_sound(tmp_path, monkeypatch):
     monkeypatch.setenv("DATA", "corpora")
     monkeypatch.chdir(tmp_path)  # where it finds only the package's own copies
     plans = read_study(Path("experiments/studies/small.yaml"), [], tmp_path, [])
-    assert [(plan.folder.name, len(plan.runs)) for plan in plans] == [("recipe", 5), ("gum", 8), ("elife", 3)]
+    assert [(plan.folder.name, len(plan.runs)) for plan in plans] == [("recipe", 5), ("gum", 8), ("elife", 6)]
 
 
 def test_the_grid_script_chains_its_jobs(tmp_path):
