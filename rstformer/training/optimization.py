@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 EPSILON, DECAY_RATE = 1e-30, -0.8  # Shazeer and Stern's (2018), as in transformers
-STACK = 2**26  # elements that a GPU updates at once
+CPU_STACK, GPU_STACK = 1, 2**26  # elements updated at once, but at least one weight; a CPU gains more from its cache
 
 
 @torch.no_grad()
@@ -29,8 +29,8 @@ def weight_groups(model: nn.Module, weight_decay: float) -> list[dict[str, Any]]
 class Adafactor(torch.optim.Optimizer):
     """The update and the state of transformers' Adafactor with `scale_parameter=False, relative_step=False`.
 
-    The library launches some twenty kernels per weight, which on a GPU takes longer than the backward pass.
-    Here weights of one shape are updated together, and in half as many passes over memory.
+    The library allocates several copies of each weight, and launches some twenty kernels for it.
+    Here there is one copy, and a GPU updates the weights of one shape together.
     """
 
     def __init__(self, groups: list[dict[str, Any]], learning_rate: float, beta1: float | None = None) -> None:
@@ -45,7 +45,7 @@ class Adafactor(torch.optim.Optimizer):
                     step = self.state[weight]["step"] = self.state[weight].get("step", 0) + 1
                     alike[weight.shape, step, group["lr"], group["weight_decay"], group["beta1"]].append(weight)
         for (shape, *settings), weights in alike.items():
-            size = 1 if weights[0].is_cpu else max(1, STACK // shape.numel())  # a CPU gains more from its cache
+            size = max(1, (CPU_STACK if weights[0].is_cpu else GPU_STACK) // shape.numel())
             for start in range(0, len(weights), size):
                 self._update(weights[start : start + size], *settings)
         return loss
