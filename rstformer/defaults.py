@@ -9,7 +9,7 @@ Variant = Literal["none", "typed", "untyped", "one_best", "random", "ldd_only"]
 """How discourse enters attention. docs/method.md gives each one's scores."""
 
 Backend = Literal["auto", "tiled"]
-"""The attention kernel. `auto` is FlexAttention on CUDA and tiled elsewhere."""
+"""The attention kernel. `auto` is Triton kernels on CUDA and tiled elsewhere."""
 
 Selection = Literal["head", "per_source", "salience"]
 """What is kept of a document over the token limit. docs/extractive.md compares them."""

@@ -5,17 +5,12 @@ States are [B, L * beams, D]: a document's beams stand side by side as further q
 
 import torch
 from torch import Tensor
-from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.nn.functional import scaled_dot_product_attention
 from transformers.models.led.modeling_led import LEDDecoder, LEDDecoderAttention, LEDDecoderLayer
 
 from rstformer.errors import InputError
 from rstformer.model.cache import DecodingCache
-from rstformer.model.replay import Replay
-from rstformer.model.sublayers import compute_dtype, dropout, feed_forward
-
-# Not cuDNN's attention, which builds a plan for every new length.
-_BACKENDS = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
+from rstformer.model.sublayers import dropout, feed_forward
 
 
 def _heads(attention: LEDDecoderAttention, states: Tensor) -> Tensor:
@@ -24,20 +19,13 @@ def _heads(attention: LEDDecoderAttention, states: Tensor) -> Tensor:
 
 
 class DecoderLayer(LEDDecoderLayer):
-    def forward(
-        self,
-        states: Tensor,
-        visible: Tensor | None,
-        slots: Tensor | None,
-        store: DecodingCache | None,
-        *sources: Tensor,
-    ) -> Tensor:
+    def forward(self, states: Tensor, visible: Tensor | None, store: DecodingCache | None, *sources: Tensor) -> Tensor:
         """visible: the self-attention mask, or None for a plain causal one. sources: each document's [T, D]."""
         own, cross, index = self.self_attn, self.encoder_attn, self.self_attn.layer_idx or 0
 
         query, key, value = (_heads(own, project(states)) for project in (own.q_proj, own.k_proj, own.v_proj))
-        if store is not None and visible is not None and slots is not None:
-            key, value = store.extend(index, key, value, slots)[:, :, :, : visible.shape[3]]
+        if store is not None:
+            key, value = store.extend(index, key, value)
         mixed = scaled_dot_product_attention(query, key, value, visible, is_causal=visible is None)
         update = own.out_proj(mixed.transpose(1, 2).flatten(2))
         states = self.self_attn_layer_norm(states + dropout(update, self.dropout, self.training))
@@ -63,7 +51,6 @@ class Decoder(LEDDecoder):
         encoded: Tensor,
         source_mask: Tensor | None,
         store: DecodingCache | None,
-        replay: Replay | None = None,
     ) -> Tensor:
         """input_ids: [B * beams, L], the tokens not yet in the cache. encoded: [B, T, D]. Returns [B * beams, L, D]."""
         size, steps = len(encoded), input_ids.shape[1]
@@ -73,28 +60,16 @@ class Decoder(LEDDecoder):
         states = self.layernorm_embedding(self.embed_tokens(input_ids) + self.embed_positions(input_ids.shape, past))
         states = dropout(states, self.dropout, self.training).unflatten(0, (size, beams)).transpose(1, 2).flatten(1, 2)
 
-        visible = slots = None
-        replay = replay if past else None  # the first step projects the source
+        visible = None
         if store is not None or beams > 1 or attention_mask is not None:
             is_token = torch.ones_like(input_ids) if attention_mask is None else attention_mask[:, -steps:]
-            visible, slots = (store or DecodingCache()).advance(is_token.bool().view(size, beams, steps), bool(replay))
+            visible = (store or DecodingCache()).advance(is_token.bool().view(size, beams, steps))
         sources = []
         if store is None or not store.source:
             # Cross-attention knows no positions, so hidden tokens are simply left out.
-            sources = list(encoded.to(compute_dtype(encoded)))
+            sources = list(encoded)
             if source_mask is not None and not source_mask.all():
                 sources = [source[mask] for source, mask in zip(sources, source_mask.bool(), strict=True)]
-
-        def layers(states: Tensor, visible: Tensor | None, slots: Tensor | None) -> Tensor:
-            if visible is not None:  # else attention would convert it in every layer
-                visible = torch.where(visible, 0.0, -torch.inf).to(compute_dtype(states))
-            with sdpa_kernel(_BACKENDS):
-                for layer in self.layers:
-                    states = layer(states, visible, slots, store, *sources)
-            return states
-
-        if replay and visible is not None and slots is not None:
-            states = replay(layers, states, visible, slots)
-        else:
-            states = layers(states, visible, slots)
+        for layer in self.layers:
+            states = layer(states, visible, store, *sources)
         return states.unflatten(1, (steps, beams)).transpose(1, 2).flatten(0, 1)

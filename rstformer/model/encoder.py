@@ -13,7 +13,7 @@ from transformers.models.led.modeling_led import LEDEncoder, LEDEncoderLayer, LE
 
 from rstformer.errors import InputError
 from rstformer.model.config import RSTformerConfig
-from rstformer.model.sublayers import compute_dtype, dropout, feed_forward
+from rstformer.model.sublayers import dropout, feed_forward
 from rstformer.model.tiled import TiledAttention
 from rstformer.model.window import Window, discourse_factor
 
@@ -27,7 +27,7 @@ class Document(NamedTuple):
 class SelfAttention(LEDEncoderSelfAttention):
     def forward(self, states: Tensor, document: Document) -> Tensor:  # type: ignore[override]
         """[T, D] -> [T, D]"""
-        heads, states = (self.num_heads, self.head_dim), states.to(compute_dtype(states))
+        heads = (self.num_heads, self.head_dim)
         query, key, value = (project(states).unflatten(1, heads) for project in (self.query, self.key, self.value))
         local = document.attend(query, key, value)
         rows = self._global_rows(states, document.window).to(local.dtype)

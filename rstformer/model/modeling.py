@@ -25,7 +25,6 @@ from rstformer.model.cache import DecodingCache
 from rstformer.model.config import RSTformerConfig
 from rstformer.model.decoder import Decoder, DecoderLayer
 from rstformer.model.encoder import Encoder, EncoderLayer, SelfAttention, refuse_introspection
-from rstformer.model.replay import Replay
 from rstformer.model.sublayers import DecodingLinear, token_losses
 
 CACHE = ALL_CACHE_NAMES[0]  # "past_key_values" in transformers 5.17, "cache" in 5.27
@@ -104,7 +103,6 @@ class RSTformer(LEDForConditionalGeneration):
         inputs_embeds: Tensor | None = None,
         labels: Tensor | None = None,
         use_cache: bool | None = None,
-        replay: Replay | None = None,
         **options: Any,
     ) -> Seq2SeqLMOutput:
         """LED's arguments, and two more.
@@ -130,21 +128,13 @@ class RSTformer(LEDForConditionalGeneration):
             if cache is None and use_cache and labels is None:
                 cache = DecodingCache()
             states = self.led.decoder(
-                decoder_input_ids, decoder_attention_mask, encoder_outputs[0], attention_mask, cache, replay
+                decoder_input_ids, decoder_attention_mask, encoder_outputs[0], attention_mask, cache
             )
         logits = self.lm_head(states)
-        if not logits.is_cpu or self.final_logits_bias.any():  # usually all zero, but asking would stall a GPU
+        if self.final_logits_bias.any():  # all zero in the published LEDs and BARTs
             logits = logits + self.final_logits_bias
         loss = None if labels is None else token_losses(logits, labels).sum() / (labels >= 0).sum()
         return Seq2SeqLMOutput(loss=loss, logits=logits, encoder_last_hidden_state=encoder_outputs[0], **{CACHE: cache})
-
-    def generate(self, *inputs: Any, **options: Any) -> Any:
-        """The library's search. On CUDA the decoder's layers are replayed, unless a hook on one must see each step."""
-        layers = self.led.decoder.layers.modules()
-        hooked = any(each._forward_hooks or each._forward_pre_hooks or "forward" in vars(each) for each in layers)
-        if self.device.type == "cuda" and self.config.attention_backend == "auto" and not hooked:
-            options["replay"] = Replay()
-        return super().generate(*inputs, **options)
 
     @contextmanager
     def _sparse_lookups(self) -> Iterator[None]:

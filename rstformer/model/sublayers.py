@@ -1,7 +1,5 @@
 """The parts of the model that work token by token."""
 
-from functools import partial
-
 import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy
@@ -22,12 +20,6 @@ class DecodingLinear(torch.nn.Linear):
             return super().forward(states)
         product = (self.weight @ rows.contiguous().T).T.contiguous()
         return (product if self.bias is None else product.add_(self.bias)).view(*states.shape[:-1], -1)
-
-
-def compute_dtype(states: Tensor) -> torch.dtype:
-    """Autocast would give each product that reads these states a copy of its own, and keep it for the backward pass."""
-    device = states.device.type
-    return torch.get_autocast_dtype(device) if torch.is_autocast_enabled(device) else states.dtype
 
 
 def dropout(states: Tensor, probability: float, training: bool) -> Tensor:
@@ -58,8 +50,7 @@ def feed_forward(layer: LEDEncoderLayer | LEDDecoderLayer, states: Tensor) -> Te
     def sublayer(chunk: Tensor) -> Tensor:
         wide = layer.fc1(chunk)
         # Recomputing the activation spares a layer's largest saved tensor. The product after it is not redone.
-        again = partial(checkpoint, narrow, use_reentrant=False, preserve_rng_state=layer.activation_dropout > 0)
-        update = again(wide) if wide.requires_grad else narrow(wide)
+        update = checkpoint(narrow, wide, use_reentrant=False) if wide.requires_grad else narrow(wide)
         return layer.final_layer_norm(chunk + dropout(update, layer.dropout, layer.training))
 
     if states.is_cpu and len(states) > CPU_CHUNK:

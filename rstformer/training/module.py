@@ -61,7 +61,7 @@ class SummaryModule(LightningModule):
             noisy_tune: The width of NoisyTune's noise, in standard deviations of each weight; 0 turns it off.
             dropout: On hidden states. Attention probabilities have none, as in LED.
             gradient_checkpointing: Recompute each layer in the backward pass, for far less memory.
-            attention_backend: auto is FlexAttention on CUDA and tiled elsewhere.
+            attention_backend: auto is Triton kernels on CUDA and tiled elsewhere.
             decoding: Beam search for validation, test and the export.
         """
         super().__init__()

@@ -12,7 +12,7 @@ from rstformer.model.config import RSTformerConfig
 from rstformer.model.modeling import RSTformer
 from rstformer.model.tiled import TiledAttention
 from tests.model.reference import attention_case
-from tests.model.tiny import assert_adafactor_equals_the_library, global_at, gradients, pair, ragged
+from tests.model.tiny import assert_adafactor_equals_the_library, global_at, gradients, ragged
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
 
@@ -81,25 +81,6 @@ def test_whole_model_equals_stock(checkpointing):
     assert_close(gradients(ours, actual.loss), gradients(stock, expected.loss), atol=1e-4, rtol=0)
     search = {"num_beams": 4, "min_new_tokens": 30, "max_new_tokens": 30, "no_repeat_ngram_size": 2}
     assert ours.eval().generate(**inputs, **search).tolist() == stock.eval().generate(**inputs, **search).tolist()
-
-
-@pytest.mark.parametrize("search", [{"num_beams": 1}, {"num_beams": 3, "no_repeat_ngram_size": 2}])
-def test_replayed_decoding_equals_stock_as_the_cache_grows(search):
-    stock, ours = (model.cuda() for model in pair())
-    inputs = {name: x.cuda() for name, x in global_at(ragged(203, 77, 130), 0).items()}
-    search = search | {"min_new_tokens": 100, "max_new_tokens": 100}
-    assert ours.generate(**inputs, **search).tolist() == stock.generate(**inputs, **search).tolist()
-
-    def reserved():
-        with torch.autocast("cuda", torch.bfloat16):
-            ours.generate(**inputs, **search)
-        return torch.cuda.memory_reserved()
-
-    assert [reserved() for _ in range(3)][-1] == [reserved() for _ in range(3)][-1]
-    calls = []
-    ours.led.decoder.layers[0].register_forward_hook(lambda *_: calls.append(1))
-    ours.generate(**inputs, **search)
-    assert len(calls) == 100
 
 
 @pytest.mark.parametrize("beta1", [None, 0.9])
