@@ -52,7 +52,6 @@ elife:
     data.max_source_tokens: 1024
     data.selection: head  # an article opens with its abstract
     data.max_train_documents: 100
-    data.max_validation_documents: 1
     data.eval_batch_size: 13
     data.num_workers: 0
     model.decoding.min_length: 300  # the digests average about 500 tokens

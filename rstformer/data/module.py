@@ -143,6 +143,8 @@ class SummaryData(LightningDataModule):
         """Of the whole splits."""
         self.decoded: Container[str] = ()
         """The ids that evaluation can skip."""
+        self.unread: Container[str] = ()
+        """The splits that this command never reads, so that they need no parse."""
         self.corpus_name, self.seed = "", 0
         self.encoder: InputEncoder
 
@@ -166,8 +168,8 @@ class SummaryData(LightningDataModule):
         report_overlap(tables)
 
     def parse_missing(self, shard: int = 0, shards: int = 1) -> None:
-        if self.encoder.may_parse:
-            for split, table in self.tables.items():
+        for split, table in self.tables.items():
+            if self.encoder.may_parse and split not in self.unread:
                 parse_missing(table, split, self._cache, self.encoder, shard, shards)
 
     def fingerprint(self) -> dict[str, str]:

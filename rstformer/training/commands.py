@@ -102,6 +102,7 @@ class Job:
         last = LastCheckpoint(self.run, config.checkpoint_minutes)
         trainer = self._trainer([evaluation, Monitor(), early_stopping, last, BestCheckpoint(self.run)])
         trainer.accumulate_grad_batches = self.data.accumulation(trainer.world_size)
+        self.data.unread = () if trainer.limit_val_batches else ("validation",)
         total_steps = _total_steps(trainer, len(self.data.training_batches(trainer.world_size)))
         experiment = self.settings.experiment() | {"trainer.devices x trainer.num_nodes": trainer.world_size}
         experiment |= {f"data.source ({split} digest)": digest for split, digest in self.data.fingerprint().items()}

@@ -89,6 +89,12 @@ def test_a_study_trains_as_fit_does_pools_its_seeds_and_continues(study, tmp_pat
     assert main(["report", str(stage / "typed"), "--split=validation", "--metrics=rouge"]) == 2
 
 
+def test_training_without_validation_parses_only_the_training_split(toy_settings, tmp_path):
+    own = ["--trainer.limit_val_batches=0", "--trainer.max_steps=1", "--data.max_train_documents=2"]
+    assert main(["fit", *toy_settings, *own, f"--data.cache_dir={tmp_path}", f"--run_dir={tmp_path / 'run'}"]) == 0
+    assert len([path for path in (tmp_path / "parses-v1").rglob("*") if path.is_file()]) == 2
+
+
 def test_a_failed_run_costs_only_its_own_stage(study, tmp_path, capsys):
     stages = """
     broken: &stage
